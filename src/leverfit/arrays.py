@@ -1,0 +1,37 @@
+"""Names for the array types, and the conversion of a caller's numbers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leverfit.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+EPSILON = 2.0**-52
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """The same array, locked, for handing out from an immutable result."""
+    array.setflags(write=False)
+    return array
+
+
+def as_real(values: Any, name: str) -> NDArray[Any]:
+    """The caller's numbers as an array of a real dtype, uncopied where they are one already."""
+    if isinstance(values, np.ma.MaskedArray):
+        return values.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O":
+            return array.astype(float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}.") from None
+    if array.dtype.kind not in "biuf":
+        raise InputError(
+            f"{name} must hold real numbers, not {array.dtype}. For text or dates, use a formula and a table."
+        )
+    return array

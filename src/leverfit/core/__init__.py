@@ -1,0 +1,1 @@
+"""Batches become one mergeable summary, and the summary becomes a fit."""

@@ -1,0 +1,25 @@
+"""When earlier columns determine a column. Plain arithmetic, so that compiled code can share it.
+
+Write a column as x = Σ c_k x_k + remainder over the columns kept before it, and let
+
+    remainder  be the norm of that remainder,
+    spread     be s(x) + Σ |c_k| s(x_k), where s is the norm about the mean (about 0 with no intercept),
+    size       be ‖x‖ + Σ |c_k| ‖x_k‖, the intercept not counted.
+
+Both tests are ratios, so neither depends on units.
+"""
+
+from leverfit.arrays import EPSILON
+
+# Spreadsheets keep 15 digits, so a saved total differs from the sum of its parts by far more than an ulp.
+DEPENDENT = 1e-12
+
+
+def is_aliased(remainder: float, spread: float, size: float) -> bool:
+    """Whether the remainder is no more than the rounding of the stored values would leave."""
+    return remainder <= DEPENDENT * spread or remainder <= EPSILON * size
+
+
+def is_exact(remainder: float, spread: float, size: float) -> bool:
+    """Whether the response's remainder is rounding alone. The second test spares coarse timestamps."""
+    return remainder <= 32 * EPSILON * spread or remainder <= min(EPSILON * size, 1e-6 * spread)

@@ -1,0 +1,124 @@
+"""What the rest of the package sees of any input: named columns, read in batches of consecutive rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leverfit.arrays import Floats, Integers
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Text or booleans, as codes into this batch's own `levels`. Code -1 is missing."""
+
+    codes: NDArray[np.signedinteger[Any]]
+    levels: tuple[str, ...]
+    ordered: bool = False
+    """Whether `levels` is the column's own order, complete and alike in every batch."""
+
+    def __getitem__(self, rows: Any) -> "Categories":
+        return Categories(self.codes[rows], self.levels, self.ordered)
+
+
+Column: TypeAlias = Floats | Categories
+"""Numbers are float64 of any stride, NaN where missing. Dates are days since 1970."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`size` consecutive rows, the first at position `start` of the input."""
+
+    start: int
+    size: int
+    columns: Mapping[str, Column]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a user may say about how to read the input."""
+
+    na: tuple[str | float, ...] = ()
+    sheet: str | int | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    dates: str | None = None
+    """'dmy' or 'mdy', for dates whose order the column does not settle."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns to read, by their names in `Table.names`, and what each must be."""
+
+    names: tuple[str, ...]
+    numeric: frozenset[str] = frozenset()
+    """Columns that must be numbers, dates or booleans: other text there is an error with its line."""
+    categorical: frozenset[str] = frozenset()
+    """Columns declared to be categories: numbers if every cell is one, else text, without complaint."""
+    id: str | None = None
+    """The column whose cells label the rows."""
+
+
+class Source(ABC):
+    """The selected columns of one input. It can be read again, and gives the same rows or raises."""
+
+    size: int | None = None
+    """The number of rows when they are in memory, as one batch; None when each pass streams them."""
+    borrowed: bool = False
+    """Whether batches are views of memory that the caller can still change."""
+    paths: tuple[Path, ...] = ()
+    """The files or folders behind it, which no output may replace."""
+    label_name: str = "row"
+    """What a label is: 'line', 'row', or the name of the id column or index."""
+    notes: tuple[str, ...] = ()
+    """How the input was read. Complete after the first whole pass."""
+
+    @abstractmethod
+    def batches(self) -> Iterator[Batch]:
+        """One pass over the rows, in order."""
+
+    def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
+        """`function` of each batch, in order, computed where the batch lives."""
+        return map(function, self.batches())
+
+    def reduce(self, function: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
+        """`function` of each batch, merged in order. There is always at least one batch."""
+        return reduce(merge, self.map(function))
+
+    def labels(self, positions: Integers) -> Sequence[Any]:
+        """The user's own labels for these rows. A streamed source may need a pass, so ask once."""
+        return positions.tolist()
+
+    def positions_of(self, labels: Sequence[str]) -> Integers:
+        """The rows that carry these labels, as typed on a command line. An unknown label is an error."""
+        raise NotImplementedError
+
+    def locate(self, position: int) -> str:
+        """A row's place for an error message, such as 'stars.csv, line 12'."""
+        return f"row {position}"
+
+    def frame(self, columns: Mapping[str, Any], positions: Integers | None = None) -> Any:
+        """A result table of the caller's kind. With `positions`, its rows are those rows, labelled."""
+        raise NotImplementedError
+
+
+class Table(ABC):
+    """An opened input whose header is known and whose cells are not yet read."""
+
+    names: tuple[str, ...]
+
+    @abstractmethod
+    def resolve(self, name: str) -> str | None:
+        """The column that `name` means, allowing for case and padding. Two candidates are an error."""
+
+    @abstractmethod
+    def select(self, selection: Selection) -> Source:
+        """The source of these columns. Only they must parse."""

@@ -1,0 +1,27 @@
+"""The one error that bad input raises, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+
+class InputError(ValueError):
+    """Bad input. The message says what is wrong, where it is, and what to do."""
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """A sentence offering the choice nearest to a misspelt name, or else listing the choices."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if nearest := get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    shown = ", ".join(repr(choice[:40]) for choice in list(by_folded.values())[:12])
+    return f"Choose from {shown}{', ...' if len(by_folded) > 12 else '.'}"
+
+
+def require_extra(module: str, extra: str) -> None:
+    """Raise with the install command when an optional dependency is absent."""
+    if find_spec(module) is None:
+        raise ModuleNotFoundError(
+            f'This needs {module}. Install it by running, in the leverfit folder: pip install ".[{extra}]"',
+            name=module,
+        )

@@ -1,0 +1,1 @@
+"""Least squares one row at a time."""

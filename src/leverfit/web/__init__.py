@@ -1,0 +1,1 @@
+"""The explorer and the lessons, with their server and widget."""
