@@ -1,7 +1,7 @@
 """What the rest of the package sees of any input: named columns, read in batches of consecutive rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leverfit.arrays import Floats, Integers
+from leverfit.data.labels import as_list, as_series, find_labels
 
 T = TypeVar("T")
 
@@ -51,7 +52,7 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     dates: str | None = None
-    """'dmy' or 'mdy', for dates whose order the column does not settle."""
+    """'dmy', 'mdy' or 'ymd', for dates whose order the column does not settle."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ class Source(ABC):
     """The files or folders behind it, which no output may replace."""
     label_name: str = "row"
     """What a label is: 'line', 'row', or the name of the id column or index."""
+    has_labels: bool = False
+    """Whether rows have labels other than their positions."""
     notes: tuple[str, ...] = ()
     """How the input was read. Complete after the first whole pass."""
 
@@ -93,21 +96,47 @@ class Source(ABC):
         """`function` of each batch, merged in order. There is always at least one batch."""
         return reduce(merge, self.map(function))
 
+    def map_labelled(self, function: Callable[[Batch], T]) -> Iterator[tuple[T, Any]]:
+        """As `map`, each result with the labels of its batch's rows: an array that takes an array of offsets."""
+        return self.map(lambda batch: (function(batch), np.arange(batch.start, batch.start + batch.size)))
+
+    def label_array(self, positions: Integers) -> Any:
+        """As `labels`, as an array of NumPy, pandas or polars."""
+        return positions
+
     def labels(self, positions: Integers) -> Sequence[Any]:
         """The user's own labels for these rows. A streamed source may need a pass, so ask once."""
-        return positions.tolist()
+        return as_list(self.label_array(np.asarray(positions, np.int64)))
 
     def positions_of(self, labels: Sequence[str]) -> Integers:
         """The rows that carry these labels, as typed on a command line. An unknown label is an error."""
-        raise NotImplementedError
+        return find_labels(labels, (found for _, found in self.map_labelled(bool)), self.label_name)
 
     def locate(self, position: int) -> str:
         """A row's place for an error message, such as 'stars.csv, line 12'."""
         return f"row {position}"
 
+    def label_column(self, taken: Container[str] = ()) -> str:
+        """The name of the labels' column in a table that has the column `row` and those `taken`."""
+        name = self.label_name
+        while name == "row" or name in taken:
+            name += "_label"
+        return name
+
     def frame(self, columns: Mapping[str, Any], positions: Integers | None = None) -> Any:
         """A result table of the caller's kind. With `positions`, its rows are those rows, labelled."""
-        raise NotImplementedError
+        if positions is None:
+            import polars as pl
+
+            return pl.DataFrame(dict(columns))
+        return self.polars_frame(columns, positions, self.label_array(positions))
+
+    def polars_frame(self, columns: Mapping[str, Any], positions: Integers, labels: Any) -> Any:
+        """The rows' positions, their labels where those differ, and `columns`."""
+        import polars as pl
+
+        named = {self.label_column(columns): as_series(labels)} if self.has_labels else {}
+        return pl.DataFrame({"row": positions, **named, **columns})
 
 
 class Table(ABC):

@@ -1,0 +1,302 @@
+"""Reading a column of text cells as numbers, dates or categories.
+
+Every choice (the kind, the decimal mark, the order of day and month) rests on the column's first cells, or on the
+first cell that proves it. None rests on a batch, so batch boundaries cannot change a result.
+"""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from leverfit.data import spelling
+from leverfit.data.source import Categories, Column, ReadOptions
+from leverfit.errors import InputError
+from leverfit.wording import listing
+
+HEAD_CELLS = 200
+"""How many filled cells decide a column's kind."""
+
+Role: TypeAlias = Literal["numeric", "categorical", "any"]
+Scan: TypeAlias = Callable[[str], Iterable[str]]
+"""Gives, lazily and from the top, the cells of the whole column in which a regular expression is found."""
+Locate: TypeAlias = Callable[[int], str]
+
+_PADDING = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
+_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+
+
+class CellError(InputError):
+    """A cell that cannot be read. Whoever knows its place puts that in front of the message."""
+
+
+def unpadded(text: str) -> str:
+    return text.strip(_PADDING)
+
+
+def option(name: str, value: str) -> str:
+    """An option as it is spelt on the command line and in Python."""
+    return f"--{name} {value if value.isalnum() else repr(value)} (in Python, {name}={value!r})"
+
+
+def missing_codes(options: ReadOptions) -> tuple[frozenset[str], tuple[float, ...]]:
+    """The user's own spellings of missing, and the values of those that are numbers."""
+    texts = [unpadded(str(code)) for code in options.na]
+    numbers = [spelling.read_number(text) or spelling.read_number(text, ",") for text in texts]
+    return frozenset(texts), tuple(number[0] for number in numbers if number)
+
+
+class CellReader:
+    """Reads the text cells of one column. With `doubt_point`, '1.234' does not prove a decimal point."""
+
+    def __init__(self, name: str, role: Role, options: ReadOptions, scan: Scan, doubt_point: bool = False):
+        self.name, self.role, self.options = name, role, options
+        self.scan, self.doubt_point = scan, doubt_point
+        self._missing_texts, self._missing_values = missing_codes(options)
+        self._notes: dict[str, None] = {}
+        self._currency = ""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self._notes)
+
+    def read(self, cells: Categories, locate: Locate) -> Column:
+        """The column that these cells spell. Each distinct cell is read once."""
+        convert = self._level if self.kind == "text" else self.value
+        results: list[object] = []
+        try:
+            for text in cells.levels:
+                results.append(convert(text))
+        except CellError as error:
+            raise InputError(f"{locate(int(np.argmax(cells.codes == len(results))))}: {error}") from None
+        if self.kind != "text":
+            return np.array([*results, math.nan])[cells.codes]
+        levels = {level: code for code, level in enumerate(dict.fromkeys(filter(None, results)))}
+        codes = np.array([*(levels.get(level, -1) for level in results), -1], np.int32)
+        return Categories(codes[cells.codes], tuple(map(str, levels)))
+
+    def value(self, text: str) -> float:
+        """One cell of a column of numbers or dates; NaN when missing."""
+        text = unpadded(text)
+        if text in self._missing_texts:
+            return math.nan
+        value = self._date(text) if self.kind == "date" else self._number(text)
+        if value is not None:
+            return math.nan if value in self._missing_values else value
+        if spelling.is_missing(text):
+            return math.nan
+        remedy = f"If it means missing, pass {option('na', text[:60])}."
+        if self.role == "any":
+            remedy += f" If the column holds categories, write C({self._in_formula})."
+        raise CellError(f"{text[:60]!r} in column {self.name!r} is not a {self.kind}. Correct it. {remedy}")
+
+    # The kind
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first filled cells."""
+        return list(islice(self._filled(r"\S"), HEAD_CELLS))
+
+    @cached_property
+    def kind(self) -> Literal["number", "date", "text"]:
+        if self.role == "categorical":
+            return "number" if self._all_exact_numbers() else "text"
+        counts = Counter(self.head)
+        if counts and all(text.lower() in ("true", "false") for text in counts):
+            return "text"
+        numbers = [text for text in counts if spelling.is_number(text)]
+        dates = [text for text in counts.keys() - numbers if spelling.is_date(text)]
+        values = numbers + dates
+        if (
+            self.role == "numeric"
+            or 4 * sum(counts[text] for text in values) >= len(self.head)
+            or 2 * len(values) > len(counts)
+            or _are_measurements(counts)
+        ):
+            if len(dates) <= len(numbers):
+                return "number"
+            self._note(f"{self.name} holds dates, counted in days since 1970.")
+            return "date"
+        return "text"
+
+    def _all_exact_numbers(self) -> bool:
+        """Whether every cell is a number, and none an integer that float64 would round."""
+        if not self.head and next(iter(self.scan(r"\S")), None) is not None:
+            return False
+        for cell in self.scan(r"[^\d\s]|\d{16}|\d\s+\d"):
+            text = unpadded(cell)
+            if text in spelling.MISSING_ANYWHERE or text in self._missing_texts:
+                continue
+            if re.fullmatch(r"[-+]?\d{16,}", text) or not (
+                spelling.is_number(text) or set(text) <= {"-", "–"}
+            ):
+                return False
+        return True
+
+    def _filled(self, pattern: str) -> Iterable[str]:
+        cells = map(unpadded, self.scan(pattern))
+        return (text for text in cells if text not in self._missing_texts and not spelling.is_missing(text))
+
+    @property
+    def _in_formula(self) -> str:
+        return self.name if self.name.isidentifier() else f"`{self.name}`"
+
+    # Numbers
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The decimal mark, or None when no cell proves it."""
+        mark = self.options.decimal or self._decimal_witness[0]
+        if mark == ",":
+            self._note(f"{self.name} was read with a decimal comma.")
+        return mark
+
+    @cached_property
+    def _decimal_witness(self) -> tuple[str | None, str]:
+        doubt = self.doubt_point or any("," in text for text in self.head)
+        for text in self._filled("[.,]"):
+            if mark := spelling.decimal_shown(text):
+                return mark, text
+            if not doubt and "." in text and spelling.is_number(text):
+                return ".", text
+        return None, ""
+
+    @cached_property
+    def unit(self) -> str:
+        """The first currency or percent sign among the first cells."""
+        numbers = (spelling.read_number(text) or spelling.read_number(text, ",") for text in self.head)
+        unit = next((number[1] for number in numbers if number and number[1]), "")
+        if unit:
+            self._note(f"{self.name} was read without its {unit} signs.")
+        return unit
+
+    def _number(self, text: str) -> float | None:
+        decimal = self.decimal if "." in text or "," in text else "."
+        number = spelling.read_number(text, decimal or ".")
+        if number is None:
+            if spelling.is_number(text):
+                rival = "the decimal option" if self.options.decimal else repr(self._decimal_witness[1])
+                raise CellError(
+                    f"{text!r} in column {self.name!r} has another decimal mark than {rival}. Make them alike."
+                )
+            return None
+        if decimal is None:
+            mark = "," if "," in text else "."
+            raise CellError(
+                f"{text!r} in column {self.name!r} is ambiguous: {mark!r} may mark decimals or thousands. "
+                f"Pass {option('decimal', mark)} for decimals, or {'.' if mark == ',' else ','!r} for thousands."
+            )
+        value, unit = number
+        if unit != self.unit and value != 0 and value not in self._missing_values:
+            self._currency = self._currency or self.unit or unit
+            if {unit, self.unit} & {"%", "‰"} or unit not in ("", self._currency):
+                raise CellError(
+                    f"{text!r} in column {self.name!r} is in another unit than other cells, which have "
+                    f"{self.unit or (self._currency != unit and self._currency) or 'no'} signs. Make them alike."
+                )
+        return value
+
+    # Dates
+
+    @cached_property
+    def _order(self) -> str | None:
+        """The order of day and month, from the first date that can be read in one way only."""
+        order = self.options.dates
+        for text in () if order else self._filled(r"^\s*\D*\d\d?[-/. ]+\d\d?[-/. ]"):
+            if re.match(r"\d\d-\d\d-\d\d(?!\d)", text):
+                break  # the year may be first or last
+            possible = [order for order in ("dmy", "mdy") if spelling.read_date(text, order) is not None]
+            if len(possible) == 1:
+                order = possible[0]
+                break
+        if order:
+            self._note(f"The dates in {self.name} were read {_ORDERS[order]}.")
+        return order
+
+    def _date(self, text: str) -> float | None:
+        if self.options.dates:
+            return spelling.read_date(text, self.options.dates)
+        day_first = spelling.read_date(text, "dmy")
+        if text[:4].isdigit() or day_first == spelling.read_date(text, "mdy"):
+            return day_first
+        if self._order is None:
+            raise CellError(
+                f"The date {text!r} in column {self.name!r} is ambiguous, and no other cell settles its order. "
+                f"Pass {option('dates', 'dmy')} if the day comes first, mdy if the month does, or ymd."
+            )
+        value = spelling.read_date(text, self._order)
+        if value is None:
+            raise CellError(
+                f"The date {text!r} in column {self.name!r} is not {_ORDERS[self._order]}, as earlier ones are. "
+                "Make them alike."
+            )
+        return value
+
+    # Categories
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """Each level's spelling by its folded case: the commonest among the first cells, else the first met."""
+        return {text.casefold(): _composed(text) for text, _ in reversed(Counter(self.head).most_common())}
+
+    def _level(self, text: str) -> str | None:
+        text = _composed(unpadded(text))
+        if not text or text in self._missing_texts:
+            return None
+        if self._missing_values and (spelling.read_number(text) or [None])[0] in self._missing_values:
+            return None
+        if text == "NA" and self.head and all(re.fullmatch("[A-Z]{2}", code) for code in self.head):
+            self._note(f"'NA' in {self.name} was read as a code like the others; --na NA makes it missing.")
+        elif text in spelling.MISSING_ANYWHERE:
+            self._note(f"{text!r} in {self.name} was read as missing, not as a category.")
+            return None
+        usual = self._spellings.setdefault(folded := text.casefold(), text)
+        if usual == text:
+            return text
+        pair = f"{listing(sorted([repr(usual), repr(text)]))} in {self.name}"
+        if self.role == "categorical":
+            self._note(f"{pair} differ only in case, and were kept apart.")
+            return text
+        if folded != "no" and (
+            len(folded) < 3 or len(set(folded)) < 2 or _is_mixed(text) and _is_mixed(usual)
+        ):
+            raise CellError(  # as with the genotypes AA and Aa, or mPa and MPa, case may be the whole meaning
+                f"{pair} differ only in case. Spell them alike, or write C({self._in_formula}) to keep them apart."
+            )
+        self._note(f"{pair} were read as one category; C({self._in_formula}) keeps them apart.")
+        return usual
+
+    def _note(self, sentence: str) -> None:
+        if len(self._notes) < 6:
+            self._notes[sentence] = None
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def _is_mixed(text: str) -> bool:
+    return text not in (text.lower(), text.upper(), text.title(), text.capitalize())
+
+
+def _are_measurements(cells: Iterable[str]) -> bool:
+    """Whether these are many numbers with one unit, such as '12.5 kg', which nobody means as categories."""
+    units = Counter(found[1] for text in cells if (found := re.fullmatch(r"[-+]?[\d.,]+ ?(\D{1,8})", text)))
+    return any(count > 12 for count in units.values())
+
+
+def encode(cells: Sequence[str | None]) -> Categories:
+    """Cells as codes into their distinct texts, in order of appearance."""
+    levels = dict.fromkeys(cells)
+    levels.pop(None, None)
+    codes: dict[str | None, int] = {text: code for code, text in enumerate(levels)}
+    codes[None] = -1
+    return Categories(
+        np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells)), tuple(map(str, levels))
+    )

@@ -1,0 +1,86 @@
+"""Rows held in memory as one batch, and their labels."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from leverfit.arrays import Integers
+from leverfit.data.source import Batch, Column, Source
+
+T = TypeVar("T")
+
+
+class ArraySource(Source):
+    """Rows with no columns of their own, labelled by a pandas `index` or else by position."""
+
+    size: int
+
+    def __init__(self, size: int, index: Any = None):
+        self.size, self.index, self.has_labels = size, index, index is not None
+        self.columns: Mapping[str, Column] = {}
+        if index is not None and index.name is not None:
+            self.label_name = str(index.name)
+
+    def batches(self) -> Iterator[Batch]:
+        yield Batch(0, self.size, self.columns)
+
+    def reduce(self, function: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
+        return function(Batch(0, self.size, self.columns))
+
+    def label_array(self, positions: Integers) -> Any:
+        return positions if self.index is None else self.index[positions]
+
+    def map_labelled(self, function: Callable[[Batch], T]) -> Iterator[tuple[T, Any]]:
+        yield function(Batch(0, self.size, self.columns)), self.label_array(np.arange(self.size))
+
+    def locate(self, position: int) -> str:
+        return f"{self.label_name} {self.labels(np.array([position]))[0]}"
+
+    def frame(self, columns: Mapping[str, Any], positions: Integers | None = None) -> Any:
+        if self.index is None:
+            return super().frame(columns, positions)
+        import pandas as pd
+
+        return pd.DataFrame(dict(columns), index=None if positions is None else self.index[positions])
+
+
+class MemorySource(ArraySource):
+    """Columns in memory. Rows are labelled by `ids`, else by the pandas `index`, else by their `lines` in a file."""
+
+    def __init__(
+        self,
+        size: int,
+        columns: Mapping[str, Column],
+        *,
+        index: Any = None,
+        ids: tuple[str, Any] | None = None,
+        lines: Integers | None = None,
+        origin: str = "",
+        line_name: str = "line",
+        paths: Sequence[Path] = (),
+        notes: Sequence[str] = (),
+        borrowed: bool = False,
+    ):
+        super().__init__(size, index)
+        self.columns, self.paths, self.notes, self.borrowed = columns, tuple(paths), tuple(notes), borrowed
+        self._ids, self._lines, self._origin, self._line_name = ids, lines, origin, line_name
+        if ids is not None or lines is not None:
+            self.label_name, self.has_labels = ids[0] if ids else line_name, True
+
+    def label_array(self, positions: Integers) -> Any:
+        if self._ids is not None:
+            return self._ids[1][positions]
+        return super().label_array(positions) if self._lines is None else self._lines[positions]
+
+    def locate(self, position: int) -> str:
+        place = (
+            super().locate(position) if self._lines is None else f"{self._line_name} {self._lines[position]}"
+        )
+        return f"{self._origin}, {place}" if self._origin else place
+
+    def frame(self, columns: Mapping[str, Any], positions: Integers | None = None) -> Any:
+        if self.index is not None and self._ids is not None and positions is not None:
+            columns = {self.label_column(columns): self.labels(positions), **columns}
+        return super().frame(columns, positions)

@@ -1,0 +1,99 @@
+"""Polars columns: their types, and text read in bulk. Importing this module loads polars."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leverfit.data import spelling
+from leverfit.data.cells import CellReader, Locate, encode, missing_codes
+from leverfit.data.source import Categories, Column
+from leverfit.errors import InputError
+
+_FEW_CELLS = 500
+"""Up to here, Python reads text sooner than polars can plan a query."""
+_PER_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+
+
+def from_series(series: pl.Series, name: str) -> Any:
+    """A real array (perhaps masked), Categories, or text: a list, or a String Series."""
+    dtype = series.dtype
+    if dtype.is_float():
+        return series.to_numpy()
+    if dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128):
+        if series.has_nulls():
+            return np.ma.masked_array(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+        return series.to_numpy()
+    if dtype == pl.Boolean:
+        return Categories(series.cast(pl.Int8).fill_null(-1).to_numpy(), ("False", "True"))
+    if isinstance(dtype, pl.Enum):
+        codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        return Categories(codes, tuple(dtype.categories), ordered=True)
+    if isinstance(dtype, pl.Datetime | pl.Duration):
+        return series.to_physical().to_numpy() / _PER_DAY[dtype.time_unit or "us"]
+    if dtype in (pl.Date, pl.Null) or (isinstance(dtype, pl.Decimal) and dtype.scale):
+        return series.cast(pl.Float64).to_numpy()
+    if dtype in (pl.String, pl.Categorical, pl.Time) or dtype.is_numeric():
+        text = series if dtype == pl.String else series.cast(pl.String)
+        return text.to_list() if len(text) <= _FEW_CELLS else text
+    raise InputError(f"Column {name!r} holds {dtype}. Use real numbers, dates, booleans or text.")
+
+
+def matching(series: pl.Series, pattern: str) -> Iterator[str]:
+    """The cells in which `pattern` is found. The reader usually stops early, so the steps start small."""
+    yield from filter(re.compile(pattern).search, filter(None, series.head(_FEW_CELLS).to_list()))
+    for start in range(_FEW_CELLS, len(series), 50_000):
+        part = series.slice(start, 50_000)
+        yield from part.filter(part.str.contains(pattern)).to_list()
+
+
+def read_text(series: pl.Series, reader: CellReader, locate: Locate) -> Column:
+    """What `reader` makes of these cells. Polars takes those in the column's usual form; the reader, the rest."""
+    if reader.kind == "text":
+        return reader.read(_encode(series), locate)
+    usual = _usual_numbers(series, reader) if reader.kind == "number" else _usual_dates(series)
+    values = usual.to_numpy(writable=True)
+    texts, codes = missing_codes(reader.options)
+    if texts:
+        values[np.isin(values, codes) | series.is_in(list(texts)).fill_null(False).to_numpy()] = np.nan
+    rest = np.flatnonzero(np.isnan(values))
+    values[rest] = reader.read(_encode(series.gather(rest)), lambda row: locate(int(rest[row])))
+    return values
+
+
+def _encode(series: pl.Series) -> Categories:
+    if len(series) <= _FEW_CELLS:
+        return encode(series.to_list())
+    levels = series.unique(maintain_order=True).drop_nulls()
+    codes = series.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
+    return Categories(codes.to_numpy(), tuple(levels.to_list()))
+
+
+def _usual_numbers(series: pl.Series, reader: CellReader) -> pl.Series:
+    cell = pl.first().str.strip_chars(" ")
+    head = "".join(reader.head)
+    decimal = reader.decimal if "." in head or "," in head or series.str.contains("[.,]").any() else None
+    grouping = [mark for mark in ".," + spelling.SPACES if mark != decimal and mark in head]
+    if decimal is None:
+        cell = pl.when(~cell.str.contains("[.,]") & (not reader.unit)).then(cell)
+    elif reader.unit or grouping:
+        digits, unit = spelling.digits_pattern(decimal), reader.unit.replace("$", r"\$").replace(".", r"\.")
+        bare = cell.str.replace_all(f"{unit or ' '}|[{'.' if decimal == ',' else ','}{spelling.SPACES}]", "")
+        cell = pl.when(cell.str.contains(f"^-?(?:{unit}{digits}|{digits} ?{unit})$")).then(bare)
+    elif decimal == ",":
+        cell = pl.when(~cell.str.contains(".", literal=True)).then(cell)
+    if decimal == ",":
+        cell = cell.str.replace(",", ".", literal=True)
+    return series.to_frame().select(cell.cast(pl.Float64, strict=False)).to_series()
+
+
+def _usual_dates(series: pl.Series) -> pl.Series:
+    cell = pl.first()
+    is_iso = cell.str.contains(r"^\d{4}-\d\d-\d\d[T ]\d\d:[0-5]\d:[0-5]\d(?:\.\d{1,6})?$")
+    stamp = pl.when(is_iso).then(cell.str.replace("T", " ", literal=True))
+    ticks = stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+    micros = series.to_frame().select(ticks.to_physical()).to_series()
+    per_day = 86_400_000_000
+    return micros // per_day + (micros % per_day) / 1e6 / 86400
