@@ -176,6 +176,17 @@ class CellReader:
             self._note(f"{self.name} was read without its {unit} signs.")
         return unit
 
+    def plain_mark(self) -> str | None:
+        """If the first cells are bare numbers, their decimal mark, or '' for whole numbers; else None."""
+        return self._plain_mark if self._plain_mark != "" else vars(self).get("decimal") or ""
+
+    @cached_property
+    def _plain_mark(self) -> str | None:
+        marks = set(re.sub(r"[-+\deE]", "", "".join(self.head)))
+        if self.role == "categorical" or self.kind != "number":
+            return None
+        return "" if not marks else self.decimal if marks == {self.decimal} else None
+
     def _number(self, text: str) -> float | None:
         decimal = self.decimal if "." in text or "," in text else "."
         number = spelling.read_number(text, decimal or ".")

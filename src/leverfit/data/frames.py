@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leverfit.data.columns import ColumnReader, Raw, is_ready, role_of
+from leverfit.data.labels import kept_labels
 from leverfit.data.memory import MemorySource
 from leverfit.data.names import NamedTable
 from leverfit.data.source import Column, ReadOptions, Selection, Source
@@ -41,15 +42,6 @@ class _HeldTable(NamedTable):
                 source.borrowed = column is raw or column.base is not None
         vars(source)["owner"] = self  # see PandasTable
         return source
-
-
-def kept_labels(raw: Raw) -> Any:
-    """An id column that can be indexed by positions, and that later changes to the input do not reach."""
-    if isinstance(raw, list):
-        return np.array([cell and cell.strip() for cell in raw], object)
-    if hasattr(raw, "copy"):
-        return raw.copy()
-    return raw.gather(np.arange(len(raw))) if raw.dtype.is_numeric() or raw.dtype.is_temporal() else raw
 
 
 class DictTable(_HeldTable):

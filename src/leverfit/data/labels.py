@@ -9,6 +9,28 @@ from leverfit.arrays import Integers
 from leverfit.errors import InputError
 
 
+def kept_labels(raw: Any) -> Any:
+    """An id column that can be indexed by positions, and that later changes to the input do not reach."""
+    if isinstance(raw, list):
+        return np.array([(cell or "").strip() or None for cell in raw], object)
+    if hasattr(raw, "copy"):
+        return raw.copy()
+    if str(raw.dtype) == "String":
+        return raw.str.strip_chars().replace("", None)
+    return raw.gather(np.arange(len(raw)))
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Arrays of labels, end to end."""
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)
+    if type(parts[0]).__module__.startswith("pandas"):
+        return parts[0].append(list(parts[1:]))
+    import polars as pl
+
+    return pl.concat(map(as_series, parts))
+
+
 def as_list(labels: Any) -> list[Any]:
     """Labels that JSON can hold: integers, finite floats, text or None."""
     if isinstance(labels, np.ndarray) and labels.dtype.kind in "Mm":

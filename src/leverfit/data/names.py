@@ -22,11 +22,12 @@ class NamedTable(Table):
     def __init__(self, names: Sequence[str], origin: str = "The data"):
         if len(names) > MOST_COLUMNS:
             raise InputError(f"{origin} has {len(names):,} columns; the limit is {MOST_COLUMNS:,}.")
-        self.names, self.origin = tuple(names), origin
+        self.names = self._all_names = tuple(names)
+        self.origin = origin
         self._places = dict(zip(names, range(len(names)), strict=True))
 
     def resolve(self, name: str) -> str | None:
-        if name in self._places and len(self._places) == len(self.names):
+        if name in self._places and len(self._places) == len(self._all_names):
             return name
         alike = self._by_folded.get(fold(name), [])
         found = [each for each in alike if each == name] or alike
@@ -39,13 +40,13 @@ class NamedTable(Table):
 
     def place(self, name: str) -> int:
         """The position of the column of this exact name, which must be its only bearer."""
-        if len(self._places) < len(self.names):
+        if len(self._places) < len(self._all_names):
             self.resolve(name)
         return self._places[name]
 
     @cached_property
     def _by_folded(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
-        for name in self.names:
+        for name in self._all_names:
             groups.setdefault(fold(name), []).append(name)
         return groups

@@ -100,6 +100,10 @@ class Source(ABC):
         """As `map`, each result with the labels of its batch's rows: an array that takes an array of offsets."""
         return self.map(lambda batch: (function(batch), np.arange(batch.start, batch.start + batch.size)))
 
+    def label_batches(self) -> Iterator[Any]:
+        """The labels of each batch's rows."""
+        return (labels for _, labels in self.map_labelled(bool))
+
     def label_array(self, positions: Integers) -> Any:
         """As `labels`, as an array of NumPy, pandas or polars."""
         return positions
@@ -110,7 +114,7 @@ class Source(ABC):
 
     def positions_of(self, labels: Sequence[str]) -> Integers:
         """The rows that carry these labels, as typed on a command line. An unknown label is an error."""
-        return find_labels(labels, (found for _, found in self.map_labelled(bool)), self.label_name)
+        return find_labels(labels, self.label_batches(), self.label_name)
 
     def locate(self, position: int) -> str:
         """A row's place for an error message, such as 'stars.csv, line 12'."""

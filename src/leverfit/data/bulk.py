@@ -1,0 +1,134 @@
+"""Large blocks of regular delimited text at polars' speed. Only rows that look unusual are judged in Python."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leverfit.arrays import Integers, Mask
+from leverfit.data import scanner
+from leverfit.data.columns import ColumnReader
+from leverfit.data.layout import Layout
+from leverfit.data.records import ALIGNED, QuoteError, Record, records, split_lines
+from leverfit.data.rows import EDGE_ROWS, TOTAL_WORDS, RowJudge
+from leverfit.data.streamed import Piece
+from leverfit.data.text import Block
+
+_LOWER_CASE = np.uint64(0x2020202020202020)
+
+
+def read_block(
+    block: Block, line: int, judge: RowJudge, places: Mapping[str, int], readers: Mapping[str, ColumnReader]
+) -> tuple[Piece, int, bytes] | None:
+    """The block's rows, the next line's number and any unfinished row; None if Python must split it.
+
+    Columns that have `readers` may come back as numbers; the others stay text.
+    """
+    text, separator = block.data, judge.layout.separator
+    if len(separator.encode()) > 1 or (separator == ALIGNED and b'"' in text):
+        return None
+    is_unfinished = not text.endswith(b"\n")
+    text += b"\n" * is_unfinished
+    if separator == ALIGNED:
+        text = scanner.squeezed(text)
+    rows = scanner.scan(text, ord(separator))
+    if rows is None or (block.is_last and rows.ends[-1] < len(text)):
+        return None
+    lines, is_kept = line + rows.lines[:-1], rows.stops > rows.starts
+    unusual = _unusual(text, rows, judge.layout)
+    filled = np.flatnonzero(is_kept & ~unusual)
+    unusual[filled[:EDGE_ROWS]] |= line == judge.layout.body + 1
+    unusual[filled[-EDGE_ROWS:]] |= block.is_last
+    doubtful = np.flatnonzero(unusual & is_kept)
+    try:
+        judged = [_record(text[rows.starts[i] : rows.stops[i]], separator, int(lines[i])) for i in doubtful]
+    except (UnicodeDecodeError, QuoteError):
+        return None
+    kept_lines = [number for number, _ in judge.data_among(judged, block.is_last, is_unfinished)]
+    is_kept[doubtful] = np.isin(lines[doubtful], kept_lines)
+    columns = (
+        _parse(_only(text, rows, is_kept, judge.layout), judge.layout, places, readers) if places else {}
+    )
+    if columns is None:
+        return None
+    piece = Piece(int(is_kept.sum()), columns, block.share, lines[is_kept])
+    return piece, line + int(rows.lines[-1]), text[rows.ends[-1] :]
+
+
+def _record(row: bytes, separator: str, line: int) -> Record:
+    return next(records(split_lines(row.decode()), separator, line))
+
+
+def _unusual(text: bytes, rows: scanner.Rows, layout: Layout) -> Mask:
+    """Marks at least every row that the judge might not simply keep."""
+    data, separator = np.frombuffer(text, np.uint8), ord(layout.separator)
+    last = data[rows.stops - 1]
+    has_spare_separator = (rows.separators == layout.width) & (last == separator)
+    unusual = ((rows.separators != layout.width - 1) & ~has_spare_separator) | (np.diff(rows.lines) > 1)
+
+    is_empty_quote = (last == scanner.QUOTE) & (data[rows.stops - 2] <= scanner.QUOTE)
+    if ((last == separator) | (last <= scanner.SPACE) | is_empty_quote).any():
+        unusual |= _is_blank_after_first_cell(data, rows, layout.width)
+
+    firsts = rows.starts.copy()
+    for _ in range(3):  # past padding and an opening quote
+        firsts += (data[firsts] == scanner.SPACE) | (data[firsts] == scanner.QUOTE)
+    lettered = np.flatnonzero((data[firsts] >= ord("A")) | (data[firsts] == ord("#")))
+    words = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))[np.minimum(firsts[lettered], len(text) - 8)]
+    openings = ["#", *TOTAL_WORDS]
+    if layout.header:
+        openings.append(layout.header[0] + layout.separator)
+    for opening in (each.encode()[:8] for each in openings):
+        mask, word = np.uint64(256 ** len(opening) - 1), np.uint64(int.from_bytes(opening, "little"))
+        unusual[lettered[((words | _LOWER_CASE) & mask) == ((word | _LOWER_CASE) & mask)]] = True
+    return unusual
+
+
+def _is_blank_after_first_cell(data: scanner.Bytes, rows: scanner.Rows, width: int) -> Mask:
+    content = scanner.bits_where(data, np.greater, scanner.QUOTE) & ~rows.separator_bits
+    after: Integers = rows.starts
+    if width > 1:
+        separators = np.append(scanner.positions_of(rows.separator_bits), len(data))
+        after = np.minimum(separators[np.cumsum(rows.separators) - rows.separators], rows.stops)
+    before, through = scanner.count_before(content, np.stack([after, rows.stops]))
+    return before == through
+
+
+def _only(text: bytes, rows: scanner.Rows, is_kept: Mask, layout: Layout) -> bytes:
+    """The kept rows under a made-up header, which also stops polars from taking the first bytes for a zlib stream."""
+    header = layout.separator.join(f"c{place}" for place in range(layout.width)).encode() + b"\n"
+    changes = np.flatnonzero(np.diff(is_kept, prepend=False, append=False))
+    view, bounds = memoryview(text), np.append(0, rows.ends)[changes].tolist()
+    return b"".join(
+        [header, *(view[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))]
+    )
+
+
+def _parse(
+    text: bytes, layout: Layout, places: Mapping[str, int], readers: Mapping[str, ColumnReader]
+) -> dict[str, Any] | None:
+    """The columns, as numbers where polars reads every cell just as the column's reader would."""
+    marks = {name: reader.cells.plain_mark() for name, reader in readers.items()}
+    # Asked for decimal commas, polars takes points too, and those may mark thousands.
+    decimal = "," if "," in marks.values() and b"." not in text else "."
+    numbers = {
+        f"c{places[name]}": pl.Float64 if mark else pl.Int64
+        for name, mark in marks.items()
+        if mark in (decimal, "")
+    }
+    for types in (numbers, {}) if numbers else ({},):
+        try:
+            frame = pl.read_csv(
+                text,
+                separator=layout.separator,
+                schema={f"c{place}": types.get(f"c{place}", pl.String) for place in range(layout.width)},
+                columns=sorted(places.values()),
+                null_values=dict.fromkeys(types, "NA") if b"NA" in text[: 1 << 16] else None,
+                decimal_comma=decimal == ",",
+                truncate_ragged_lines=True,
+            )
+        except pl.exceptions.PolarsError:
+            continue
+        return {name: frame.get_column(f"c{place}") for name, place in places.items()}
+    return None

@@ -1,0 +1,106 @@
+"""A text file, gzipped or not and in any encoding, as blocks of whole lines in UTF-8."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple
+
+from charset_normalizer import from_bytes
+
+from leverfit.data.cells import option
+from leverfit.data.files import InputFile
+from leverfit.errors import InputError
+
+LONGEST_LINE = 16 << 20
+BLOCK_BYTES = 8 << 20
+TAIL_BYTES = 64 << 10
+"""The last block holds at least this much, so that a footer is seen whole."""
+_SAMPLE_BYTES = 4 << 20
+# On text that is mostly digits, a wider choice mistakes these common encodings for rare ones.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODING_REMEDY = f"Save it as UTF-8, or name its encoding, as in {option('encoding', 'cp1251')}."
+
+
+class Block(NamedTuple):
+    data: bytes
+    share: float
+    """How much of the file has been read."""
+    is_last: bool
+
+
+def encoding_of(sample: bytes, given: str | None, origin: str) -> str:
+    """The encoding that the user gave, else that of `sample`, which must end on a whole character."""
+    if given is not None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), given)
+        except (LookupError, ValueError):
+            raise InputError(f"{given!r} is not a text encoding. Try utf-8, cp1252 or shift_jis.") from None
+        return codecs.lookup(given).name
+    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False).best()
+    if best is None:
+        raise InputError(
+            f"{origin} is not a workbook, Parquet, or text in a usual encoding. {ENCODING_REMEDY}"
+        )
+    return codecs.lookup(best.encoding).name
+
+
+class TextFile:
+    def __init__(self, file: InputFile, encoding: str | None):
+        self.file, self.origin = file, file.origin
+        with file.open() as stream:
+            self._is_gzipped = stream.read(2) == b"\x1f\x8b"
+        with self._bytes() as (_, stream):
+            sample = stream.read(_SAMPLE_BYTES)
+        if len(sample) == _SAMPLE_BYTES and (end := max(sample.rfind(b"\n"), sample.rfind(b"\r"))) > 0:
+            sample = sample[: end if sample[end - 1] else end - end % 4]
+        self.encoding = encoding_of(sample, encoding, self.origin)
+        self._is_plain = self.encoding == "utf-8" and not re.search(b"\r[^\n]", sample[:TAIL_BYTES])
+
+    @contextmanager
+    def _bytes(self) -> Iterator[tuple[IO[bytes], Any]]:
+        with self.file.open() as stored:
+            try:
+                yield stored, gzip.GzipFile(fileobj=stored) if self._is_gzipped else stored
+            except (EOFError, zlib.error, gzip.BadGzipFile):
+                raise InputError(f"{self.origin} is cut off or damaged. Copy or compress it again.") from None
+            except UnicodeError:
+                raise InputError(
+                    f"{self.origin} is cut off or not {self.encoding}. {ENCODING_REMEDY}"
+                ) from None
+
+    def blocks(self, first_size: int, skip_lines: int = 0) -> Iterator[Block]:
+        """Blocks that end with a line. The first is of about `first_size` bytes."""
+        with self._bytes() as (stored, stream):
+            if not self._is_plain:
+                stream = _Transcoded(stream, self.encoding)
+            for _ in range(skip_lines):
+                stream.readline(LONGEST_LINE)
+            size, ahead = first_size, b"" if skip_lines else stream.read(3).removeprefix(codecs.BOM_UTF8)
+            while True:
+                parts = [ahead, stream.read(size), stream.readline(LONGEST_LINE)]
+                if len(parts[-1]) >= LONGEST_LINE:
+                    raise InputError(f"{self.origin} has a line of over {LONGEST_LINE >> 20} MB, the limit.")
+                ahead = stream.read(TAIL_BYTES)
+                self.file.check()
+                if len(ahead) < TAIL_BYTES:  # DOS ended files with Ctrl-Z
+                    yield Block(b"".join([*parts, ahead]).removesuffix(b"\x1a"), 1.0, True)
+                    return
+                yield Block(b"".join(parts), min(stored.tell() / max(self.file.size, 1), 1.0), False)
+                size = BLOCK_BYTES
+
+
+class _Transcoded:
+    """Reads any encoding and any line ends as UTF-8 with line feeds."""
+
+    def __init__(self, stream: IO[bytes], encoding: str):
+        self._text = io.TextIOWrapper(stream, encoding)
+
+    def read(self, size: int) -> bytes:
+        return self._text.read(size).encode()
+
+    def readline(self, size: int) -> bytes:
+        return self._text.readline(size).encode()

@@ -1,0 +1,97 @@
+"""Writing result tables as CSV or Parquet, in bounded memory."""
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from leverfit.errors import InputError
+from leverfit.output import atomic_write
+
+# A spreadsheet runs a cell that starts so, unless it is just a number.
+_FORMULA = r"^\s*[-=+@＝＋－＠]|^[\t\r]"
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+
+
+def write_rows(
+    path: str | os.PathLike[str], frames: Iterable[pl.DataFrame], inputs: Iterable[Path] = ()
+) -> None:
+    """Write the frames, at least one, as one table: whole or not at all, and never over one of `inputs`."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (*_SEPARATORS, ".parquet"):
+        raise InputError(f"Cannot tell how to write {path}. End its name with .csv, .tsv or .parquet.")
+    with atomic_write(path, inputs) as file:
+        if suffix == ".parquet":
+            _write_parquet(map(_with_nulls, frames), file)
+        else:
+            for index, frame in enumerate(frames):
+                for start in range(0, max(frame.height, 1), 100_000):
+                    part = _as_text(frame.slice(start, 100_000))
+                    text = part.write_csv(include_header=index == start == 0, separator=_SEPARATORS[suffix])
+                    file.write(text.encode())
+
+
+def csv_text(frame: pl.DataFrame) -> str:
+    """The frame as CSV that is safe to open in a spreadsheet."""
+    return _as_text(frame).write_csv()
+
+
+def _with_nulls(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([column.fill_nan(None) if column.dtype.is_float() else column for column in frame])
+
+
+def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    names = _quoted(pl.Series(frame.columns, dtype=pl.String))
+    columns = (
+        _quoted(each.cast(pl.String)) if each.dtype in (pl.String, pl.Categorical, pl.Enum) else each
+        for each in frame
+    )
+    return _with_nulls(pl.DataFrame(dict(zip(names, columns, strict=True))))
+
+
+def _quoted(cells: pl.Series) -> pl.Series:
+    """With an apostrophe before each cell that a spreadsheet would run."""
+    is_formula = cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)
+    return ("'" + cells).zip_with(is_formula.fill_null(False), cells) if is_formula.any() else cells
+
+
+def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+    """Polars pulls frames from its own threads. They are made in this one, where progress and Ctrl-C arrive."""
+    from concurrent.futures import ThreadPoolExecutor
+    from queue import Full, Queue
+
+    first = next(frames)
+    queue: Queue[pl.DataFrame | None] = Queue(2)
+
+    def hand_over(frame: pl.DataFrame | None) -> None:
+        while not writing.done():
+            try:
+                return queue.put(frame, timeout=0.1)
+            except Full:
+                continue
+        return writing.result()
+
+    def source(*_: Any) -> Iterator[pl.DataFrame]:
+        while (frame := queue.get()) is not None:
+            yield frame
+
+    with ThreadPoolExecutor(1) as writer:
+        lazy = register_io_source(source, schema=first.schema)
+        writing = writer.submit(lazy.sink_parquet, file, compression="lz4", row_group_size=250_000)
+        try:
+            try:
+                for frame in chain([first], frames):
+                    hand_over(frame)
+            finally:
+                hand_over(None)
+            writing.result()
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error).splitlines()[0]) from None
+        finally:
+            if not queue.full():
+                queue.put(None)  # frees a source that is still waiting after the sink has failed
