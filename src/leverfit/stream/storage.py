@@ -1,0 +1,155 @@
+"""The state file. docs/streams.md specifies it, and every later release must open every version.
+
+    leverfit-state 1                    the magic word and the version
+    {"settings": ..., ...}              one line of JSON
+    little-endian float64               the detector, four fits, and the ring's rows from oldest to newest
+    4 bytes                             CRC-32 of all that comes before, little-endian
+
+The order of the numbers is spelt out here, so that the layout in memory is free to change.
+"""
+
+import json
+import os
+import re
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leverfit.arrays import Floats
+from leverfit.errors import InputError
+from leverfit.output import atomic_write
+from leverfit.stream import alarms, engine, factor
+from leverfit.stream.factor import TALLY
+from leverfit.stream.state import Settings, State
+
+VERSION = 1
+LONGEST_HEADER = 2**22
+_MAGIC = re.compile(rb"leverfit-state (\d{1,9})\n")
+_NUMBER = np.dtype("<f8")
+_FITS = [engine.PLAIN, engine.GUARDED, engine.OLDER, engine.NEWER]
+_COUNTERS = [factor.WARY, factor.CLOCK, factor.FIRST, factor.COUNT, factor.RANK, factor.REMOVALS]
+_TALLIES = [
+    *_COUNTERS,
+    *(factor.WEIGHT, factor.PEAK_WEIGHT, factor.MASS, factor.MASS_SQUARED),
+    *(factor.FRESHNESS, factor.Y_SPREAD, factor.Y_SIZE),
+]
+_VECTORS = [factor.MEAN, factor.MEAN_LOW, factor.SQUARES, factor.PIVOT, factor.PEAK]
+
+
+def write(state: State, path: str | os.PathLike[str]) -> None:
+    header = {
+        "settings": asdict(state.settings),
+        "names": state.names,
+        "seen": state.seen,
+        "apart": bool(state.control[engine.APART]),
+        "context": state.context,
+    }
+    held = state.ring[: state.seen]
+    oldest = state.seen % len(state.ring)
+    numbers = (
+        state.control[: alarms.DETECTOR_SIZE],
+        state.fits.reshape(len(state.fits), -1)[np.ix_(_FITS, _stored_cells(state))],
+        held[oldest:],
+        held[:oldest],
+    )
+    parts: list[Any] = [f"leverfit-state {VERSION}\n{json.dumps(header)}\n".encode()]
+    parts += [np.ascontiguousarray(part, _NUMBER) for part in numbers]
+    with atomic_write(path) as file:
+        checksum = 0
+        for part in parts:
+            file.write(part)
+            checksum = zlib.crc32(part, checksum)
+        file.write(checksum.to_bytes(4, "little"))
+
+
+def read(path: str | os.PathLike[str]) -> State:
+    source = Path(path).expanduser()
+    try:
+        if source.exists() and not source.is_file():
+            raise InputError(f"Cannot read {path}: it is not a regular file.")
+        with source.open("rb") as file:
+            return _read(file, str(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def _read(file: BinaryIO, path: str) -> State:
+    magic = _MAGIC.fullmatch(file.readline(32))
+    if not magic:
+        raise InputError(
+            f"{path} is not a leverfit state file. Name a file that leverfit saved, or a new one."
+        )
+    if int(magic[1]) > VERSION:
+        raise InputError(
+            f"{path} was saved by a newer leverfit (state version {int(magic[1])}; this release reads up to "
+            f"{VERSION}). Upgrade leverfit to open it."
+        )
+    try:
+        return _read_version_1(file, magic[0])
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise InputError(
+            f"{path} is cut off or damaged. Restore it from a copy, or start a new state."
+        ) from None
+
+
+def _read_version_1(file: BinaryIO, magic: bytes) -> State:
+    line = file.readline(LONGEST_HEADER)
+    header = json.loads(line)
+    state = State.fresh(Settings.checked(**header["settings"]))
+    seen, names, apart = header["seen"], header["names"], header["apart"]
+    _require(type(seen) is int and 0 <= seen < 2**52 and isinstance(header["context"], dict))
+    _require(apart is True or (apart is False and not state.settings.guard))
+    if names is not None:
+        _require(isinstance(names, list) and all(isinstance(name, str) for name in names))
+        _require(len(names) == len(set(names)) == state.settings.n_features)
+        state.names = tuple(names)
+    state.context = header["context"]
+    state.control[[engine.SEEN, engine.APART]] = seen, apart
+
+    cells, held = _stored_cells(state), min(seen, len(state.ring))
+    ends = np.cumsum([alarms.DETECTOR_SIZE, len(_FITS) * len(cells), held * state.ring.shape[1]])
+    length = int(ends[-1]) * _NUMBER.itemsize
+    _require(os.fstat(file.fileno()).st_size == file.tell() + length + 4)
+    payload = file.read(length)
+    _require(zlib.crc32(payload, zlib.crc32(magic + line)) == int.from_bytes(file.read(), "little"))
+    detector, fits, rows = np.split(np.frombuffer(payload, _NUMBER), ends[:-1])
+    state.control[: alarms.DETECTOR_SIZE] = detector
+    state.fits.reshape(len(state.fits), -1)[np.ix_(_FITS, cells)] = fits.reshape(len(_FITS), -1)
+    state.ring[np.arange(seen - held, seen) % len(state.ring)] = rows.reshape(held, state.ring.shape[1])
+    _check(state, state.ring[:held])
+    return state
+
+
+def _stored_cells(state: State) -> NDArray[np.intp]:
+    """Where a fit's stored numbers lie in memory: its tallies, its vectors, and U above the diagonal."""
+    columns, width = state.settings.n_features + 1, state.fits.shape[2]
+    rows, above = np.triu_indices(columns, 1)
+    vectors = np.add.outer(np.array(_VECTORS) * width, np.arange(columns)).ravel()
+    return np.concatenate(
+        [TALLY * width + np.array(_TALLIES), vectors, (factor.UPPER + rows) * width + above]
+    )
+
+
+def _check(state: State, rows: Floats) -> None:
+    """The engine indexes and loops by these numbers unchecked, so a file must not be able to mislead it."""
+    detector, tallies = state.control[: alarms.DETECTOR_SIZE], state.fits[_FITS, TALLY]
+    _require(np.isfinite(state.fits).all() and np.isfinite(detector).all())
+    for counters in (tallies[:, _COUNTERS], detector[alarms.RUN : alarms.PREVIOUS]):
+        _require(((counters >= 0) & (counters <= 2**52) & (counters % 1 == 0)).all())
+    _require((tallies[:, factor.FIRST] <= tallies[:, factor.CLOCK]).all())
+    _require((tallies[:, factor.CLOCK] <= state.seen).all() and (tallies[:, factor.WEIGHT] >= 0).all())
+    _require(tallies[engine.OLDER, factor.CLOCK] <= tallies[engine.NEWER, factor.CLOCK])
+    live = [engine.GUARDED] * int(state.control[engine.APART]) + [engine.PLAIN] * (not state.settings.guard)
+    _require((tallies[live, factor.CLOCK] == state.seen).all())
+    _require((state.fits[_FITS, factor.PIVOT] >= 0).all())
+    _require((np.abs(rows[:, engine.VALUES :]) <= factor.LARGEST).all())
+    _require(((rows[:, engine.WEIGHT] >= 0) & (rows[:, engine.WEIGHT] <= engine.GREATEST_WEIGHT)).all())
+
+
+def _require(condition: Any) -> None:
+    if not condition:
+        raise ValueError
