@@ -25,3 +25,14 @@ def require_extra(module: str, extra: str) -> None:
             f'This needs {module}. Install it by running, in the leverfit folder: pip install ".[{extra}]"',
             name=module,
         )
+
+
+class RowError(InputError):
+    """A fault in the row at `position`, found where the row's file and line are not known."""
+
+    def __init__(self, position: int, problem: str) -> None:
+        super().__init__(position, problem)
+        self.position, self.problem = position, problem
+
+    def __str__(self) -> str:
+        return f"row {self.position}: {self.problem}"

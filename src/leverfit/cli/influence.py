@@ -1,0 +1,40 @@
+"""`leverfit influence`."""
+
+from typing import Any
+
+import click
+
+from leverfit.cli.options import file_and_formula, fit_from, json_option, model_options, plot_option
+from leverfit.cli.show import check_outputs, progress_bar, rendered
+
+
+@click.command("influence")
+@file_and_formula
+@click.option("--out", metavar="FILE", help="Write every row's measures to a .csv or .parquet file.")
+@json_option
+@plot_option
+@model_options
+def command(out: str | None, as_json: bool, plot: str | None, **given: Any) -> None:
+    """List the rows that move the fit most, one at a time.
+
+    \b
+    Examples:
+      leverfit influence stars.csv "light ~ temperature"
+      leverfit influence firms.xlsx "profit ~ size + sector" --id name
+      leverfit influence huge.parquet "y ~ ." --out rows.parquet
+    """
+    from leverfit.diagnose.influence import influence
+
+    check_outputs(given["file"], out, plot)
+    with progress_bar():
+        result = influence(fit_from(**given))
+        text = rendered(result, as_json)
+        if out:
+            from leverfit.data.write import write_rows
+
+            write_rows(out, result.frames(), result.fit.source.paths)
+        if plot:
+            from leverfit.present.plots import save_plot
+
+            save_plot(result, plot, result.fit.source.paths)
+    click.echo(text)

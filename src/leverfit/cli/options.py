@@ -1,0 +1,80 @@
+"""The arguments and options that commands share, and the fit that they describe."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from leverfit.core.fit import Fit
+    from leverfit.data.source import ReadOptions
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+file_and_formula = combined(click.argument("file"), click.argument("formula"))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+plot_option = click.option("--plot", metavar="FILE", help="Also draw the result, as PNG, SVG or PDF.")
+weights_option = click.option("--weights", metavar="COLUMN", help="Precision weights; 0 leaves a row out.")
+reading_options = combined(
+    click.option(
+        "--na", multiple=True, metavar="VALUE", help="One more value that means missing. Repeatable."
+    ),
+    click.option("--sep", metavar="CHAR", help="The separator, if the file does not show it."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if that is ambiguous."),
+    click.option("--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order in ambiguous dates."),
+    click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1252."),
+)
+model_options = combined(
+    weights_option,
+    click.option(
+        "--se", default="classical", metavar="KIND", help="classical (default), HC0, HC1, HC2 or HC3."
+    ),
+    click.option("--id", metavar="COLUMN", help="Name rows by this column instead of by line."),
+    click.option(
+        "--drop", multiple=True, metavar="ROWS", help="Leave out rows, by label: 12,21. Repeatable."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    reading_options,
+    click.option("--scheduler", metavar="ADDRESS", help="Compute on this Dask cluster."),
+)
+
+
+def read_options(given: dict[str, Any]) -> "ReadOptions":
+    from leverfit.data.source import ReadOptions
+
+    return ReadOptions(
+        **{field.name: given[field.name] for field in fields(ReadOptions) if field.name in given}
+    )
+
+
+def fit_from(file: str, formula: str, **given: Any) -> "Fit":
+    """The fit that FILE, FORMULA and `model_options` describe."""
+    from leverfit.core.call import split_labels
+    from leverfit.core.ols import fit_formula
+
+    data: Any = file
+    if given["scheduler"]:
+        from leverfit.data.cluster import on_cluster
+
+        data = click.get_current_context().with_resource(on_cluster(file, given["scheduler"]))
+    return fit_formula(
+        formula,
+        data,
+        weights=given["weights"],
+        se=given["se"],
+        id=given["id"],
+        options=read_options(given),
+        drop=[label for value in given["drop"] for label in split_labels(value)],
+        file=file,
+    )

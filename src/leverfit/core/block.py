@@ -1,0 +1,89 @@
+"""The unit of numerical work: some rows of the design, with their response, weights and positions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from leverfit.arrays import Floats, Integers
+
+_CHUNK_CELLS = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    pieces: Sequence[Floats]
+    """Matrices of any stride that, side by side, are the design columns without the intercept."""
+    y: Floats
+    weights: Floats | None
+    rows: range | Integers
+    """Positions in the input, ascending."""
+    compiled: bool = False
+    """Whether the whole job is long enough to repay loading Numba."""
+
+    @property
+    def size(self) -> int:
+        return len(self.y)
+
+    @property
+    def width(self) -> int:
+        return sum(piece.shape[1] for piece in self.pieces)
+
+    @property
+    def positions(self) -> Integers:
+        return np.arange(self.rows.start, self.rows.stop) if isinstance(self.rows, range) else self.rows
+
+    @property
+    def root_weights(self) -> Floats:
+        return np.ones(self.size) if self.weights is None else np.sqrt(self.weights)
+
+    def matrix(self) -> Floats:
+        """The design columns as one matrix, rows by `width`. It may be the caller's memory: do not write."""
+        if len(self.pieces) == 1:
+            return self.pieces[0]
+        return np.concatenate([np.empty((0, self.size)), *(piece.T for piece in self.pieces)]).T
+
+    def column(self, at: int) -> Floats:
+        """One column of `matrix()`, uncopied."""
+        for piece in self.pieces:
+            if at < piece.shape[1]:
+                return piece[:, at]
+            at -= piece.shape[1]
+        raise IndexError(at)
+
+    def subset(self, index: Any) -> "Block":
+        """The rows that a mask or an ascending index picks, copied."""
+        return Block(
+            [piece[index] for piece in self.pieces],
+            self.y[index],
+            None if self.weights is None else self.weights[index],
+            self.positions[index],
+        )
+
+    def shifted(self, shift: Floats, rows: slice = slice(None)) -> Floats:
+        """The columns [1, x - shift, y - shift], one to a row of the result. `shift[0]` is 0."""
+        y = self.y[rows]
+        z = np.empty((len(shift), len(y)))
+        z[0] = 1
+        np.concatenate([*(piece[rows].T for piece in self.pieces), y[None]], out=z[1:])
+        z -= shift[:, None]
+        return z
+
+    def chunks(self, shift: Floats) -> Iterator[tuple[slice, Floats]]:
+        """`shifted`, a few rows at a time, so that the work on each stays in cache."""
+        step = max(_CHUNK_CELLS // len(shift), 1024)
+        for start in range(0, self.size, step):
+            rows = slice(start, start + step)
+            yield rows, self.shifted(shift, rows)
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    """Blocks of ascending rows as one, which owns its memory."""
+    weights = [block.weights for block in blocks if block.weights is not None]
+    return Block(
+        [np.concatenate([block.matrix() for block in blocks])],
+        np.concatenate([block.y for block in blocks]),
+        np.concatenate(weights) if weights else None,
+        np.concatenate([block.positions for block in blocks]),
+    )

@@ -1,0 +1,225 @@
+"""The rows of a fit as blocks to map over. Threads, files beyond memory and Dask all go through here."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leverfit.arrays import Integers, read_only
+from leverfit.core.block import Block, joined
+from leverfit.core.fingerprint import Fingerprints
+from leverfit.core.reader import ON_REQUEST, ZERO_WEIGHT, Coder, Screen, encode, sliced, spans
+from leverfit.core.summary import Summary, summarise
+from leverfit.core.threads import in_parallel
+from leverfit.data.source import Batch, Source
+from leverfit.errors import InputError, RowError
+
+T = TypeVar("T")
+
+HELD_CELLS = 1 << 18
+"""A design up to this size is encoded once and kept, as a copy."""
+# Loading the compiled kernels takes some 0.4 s. A file is seldom fitted twice, so it must be longer to gain.
+COMPILED_CELLS, COMPILED_FILE_CELLS = 1 << 20, 1 << 25
+
+
+@contextmanager
+def located(source: Source) -> Iterator[None]:
+    """Give a row's error its file and line, which only the source knows."""
+    try:
+        yield
+    except RowError as error:
+        raise InputError(f"{source.locate(error.position)}: {error.problem}") from None
+
+
+@dataclass(frozen=True, eq=False)
+class _Pass:
+    """One function over the blocks of a batch. It holds no source, so it can be sent to a worker."""
+
+    coder: Coder
+    screen: Screen
+    compiled: bool
+    fingerprints: Fingerprints | None
+    function: Callable[[Block, Counter[str]], Any]
+
+    def results(self, batch: Batch) -> Iterator[Any]:
+        return in_parallel(partial(self._one, batch), spans(batch, len(self.coder.names) + 2))
+
+    def listed(self, batch: Batch) -> list[Any]:
+        return list(self.results(batch))
+
+    def merged(self, merge: Callable[[Any, Any], Any], batch: Batch) -> Any:
+        return reduce(merge, self.results(batch))
+
+    def _one(self, batch: Batch, rows: range) -> Any:
+        columns = sliced(batch, rows)
+        if self.fingerprints is not None:
+            self.fingerprints.check(rows, columns)
+        screened = self.screen.apply(columns, rows)
+        return self.function(encode(self.coder, screened, self.compiled), screened.left_out)
+
+
+@dataclass(eq=False)
+class Design:
+    source: Source
+    coder: Coder
+    screen: Screen
+    fingerprints: Fingerprints = field(default_factory=Fingerprints)
+    held: Block | None = None
+    """All the rows, when they are few."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    n: int = 0
+    """The rows used; like `left_out`, known after the first `summary`."""
+
+    def __post_init__(self) -> None:
+        self.intercept = self.coder.intercept
+        self.streamed = self.source.size is None
+        cells = (self.source.size or 0) * (len(self.coder.names) + 2)
+        self.compiled = self.streamed or cells >= (
+            COMPILED_FILE_CELLS if self.source.paths else COMPILED_CELLS
+        )
+        if self.held is None and not self.streamed and cells <= HELD_CELLS:
+            self._hold()
+
+    def _hold(self) -> None:
+        batch = next(self.source.batches())
+        with located(self.source):
+            screened = self.screen.apply(batch.columns, range(batch.size))
+            block = encode(self.coder, screened, False)
+        columns = np.concatenate([*(piece.T for piece in block.pieces), block.y[None]])
+        weights = None if block.weights is None else block.weights.copy()
+        self.held, self.left_out = (
+            Block([columns[:-1].T], columns[-1], weights, block.rows),
+            screened.left_out,
+        )
+
+    def _pass(self, function: Callable[[Block, Counter[str]], Any]) -> _Pass:
+        return _Pass(
+            self.coder,
+            self.screen,
+            self.compiled,
+            self.fingerprints if self.source.borrowed else None,
+            function,
+        )
+
+    def map(self, function: Callable[[Block], T]) -> Iterator[T]:
+        """`function` of each block, in row order. It runs on threads or workers; blocks may be empty."""
+        if self.held is not None:
+            yield function(self.held)
+            return
+        work = self._pass(lambda block, _: function(block))
+        with located(self.source):
+            for results in self.source.map(work.listed if self.streamed else work.results):
+                yield from results
+
+    def map_labelled(self, function: Callable[[Block], T]) -> Iterator[tuple[T, Integers, Any]]:
+        """`map`, with each block's positions and labels beside its result."""
+
+        def with_place(batch: Batch) -> tuple[int, Any]:
+            return batch.start, [(function(held), held.positions)] if held else run(batch)
+
+        held, work = self.held, self._pass(lambda block, _: (function(block), block.positions))
+        run = work.listed if self.streamed else work.results
+        with located(self.source):
+            for (start, results), labels in self.source.map_labelled(with_place):
+                for result, positions in results:
+                    yield result, positions, labels[positions - start]
+
+    def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        """`function` of each block, merged in row order, where the blocks live."""
+        if self.held is not None:
+            return function(self.held)
+        with located(self.source):
+            return self.source.reduce(
+                partial(self._pass(lambda block, _: function(block)).merged, merge), merge
+            )
+
+    def summary(self, careful: bool) -> Summary:
+        """Pass 1. It also counts the rows left out."""
+        function = partial(summarise, intercept=self.intercept, careful=careful)
+        if self.held is not None:
+            summary = function(self.held)
+        else:
+            work = self._pass(lambda block, left_out: (function(block), left_out))
+            with located(self.source):
+                summary, self.left_out = self.source.reduce(
+                    partial(work.merged, _merge_counted), _merge_counted
+                )
+            # A row that is left out for another cause can hide a gap, but such a row is never used.
+            self.screen = replace(self.screen, gaps=not self.left_out.keys() <= {ON_REQUEST, ZERO_WEIGHT})
+        self.n = summary.n
+        return summary
+
+    def collect(self, function: Callable[[Block], Sequence[NDArray[Any]]]) -> Sequence[NDArray[Any]]:
+        """The arrays, one entry per row, that `function` gives for each block, joined over all rows."""
+        if self.held is not None:
+            return function(self.held)
+        if self.streamed:
+            return [np.concatenate(parts) for parts in zip(*self.map(function), strict=True)]
+        nothing = self.take(np.empty(0, np.int64))
+        outputs = [np.empty_like(part, shape=(self.n, *part.shape[1:])) for part in function(nothing)]
+        rows = self.rows if self.left_out else None
+
+        def fill(block: Block) -> None:
+            if block.size:
+                at = block.rows[0] if rows is None else np.searchsorted(rows, block.rows[0])
+                for output, part in zip(outputs, function(block), strict=True):
+                    output[at : at + block.size] = part
+
+        self.reduce(fill, lambda *_: None)
+        return outputs
+
+    @cached_property
+    def rows(self) -> Integers:
+        """The positions of the rows used."""
+        if not self.left_out:
+            return read_only(np.arange(self.n))
+        return read_only(np.concatenate(list(self.map(lambda block: block.positions))))
+
+    def take(self, positions: Integers) -> Block:
+        """Those of these rows that the fit uses, in memory and in row order."""
+        wanted = np.unique(positions)
+        if self.held is None and not len(wanted):
+            weights = None if self.screen.weights is None else np.empty(0)
+            return Block([np.empty((0, len(self.coder.names)))], np.empty(0), weights, wanted)
+        return joined(list(self.map(lambda block: block.subset(_places(wanted, block.rows)))))
+
+    def sample(self, size: int, seed: int = 0) -> Block:
+        """`size` rows at random, or all if there are no more. The draw does not depend on the batches."""
+        if size >= self.n:
+            return joined(list(self.map(lambda block: block.subset(slice(None)))))
+        rng, total = np.random.default_rng(seed), self.n + self.left_out.total()
+        # Draw enough input rows that about `size` of them are in use, with a margin, then thin.
+        draws = min(total, int((size + 6 * size**0.5) * total / self.n)) if self.left_out else size
+        block = self.take(rng.choice(total, draws, replace=False, shuffle=False))
+        return block.subset(np.sort(rng.permutation(block.size)[:size])) if block.size > size else block
+
+    def without(self, positions: Integers) -> "Design":
+        screen = replace(self.screen, dropped=np.union1d(self.screen.dropped, positions))
+        if self.held is None:
+            return Design(self.source, self.coder, screen, self.fingerprints)
+        kept = np.ones(self.held.size, bool)
+        kept[_places(np.unique(positions), self.held.rows)] = False
+        left_out = self.left_out + Counter({ON_REQUEST: self.held.size - int(kept.sum())})
+        return Design(self.source, self.coder, screen, self.fingerprints, self.held.subset(kept), left_out)
+
+
+def _places(wanted: Integers, rows: range | Integers) -> Integers:
+    """Where those of the ascending positions `wanted` that are among `rows` stand in it."""
+    if not len(rows):
+        return wanted[:0]
+    inside = wanted[np.searchsorted(wanted, rows[0]) : np.searchsorted(wanted, rows[-1], "right")]
+    if isinstance(rows, range):
+        return inside - rows.start
+    places = np.searchsorted(rows, inside)
+    return places[rows[places] == inside]
+
+
+def _merge_counted(
+    a: tuple[Summary, Counter[str]], b: tuple[Summary, Counter[str]]
+) -> tuple[Summary, Counter[str]]:
+    return a[0].merge(b[0]), a[1] + b[1]

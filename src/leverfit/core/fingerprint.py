@@ -1,0 +1,27 @@
+"""Noticing that memory borrowed from the caller has changed since the fit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_64
+
+from leverfit.data.source import Categories
+from leverfit.errors import InputError
+
+
+class Fingerprints(dict[range, int]):
+    """The hash of each run of rows, as first seen."""
+
+    def check(self, rows: range, columns: Mapping[str, Any]) -> None:
+        digest = xxh3_64()
+        for column in columns.values():
+            values = column.codes if isinstance(column, Categories) else column
+            by_column = values.ndim == 2 and values.strides[0] == values.itemsize
+            for run in values.T if by_column else [values]:
+                digest.update(np.ascontiguousarray(run).data)
+        if self.setdefault(rows, value := digest.intdigest()) != value:
+            raise InputError(
+                "The data has changed since it was fitted; a fit borrows large arrays instead of copying them. "
+                "Fit again, or fit a copy."
+            )

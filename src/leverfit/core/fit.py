@@ -1,0 +1,322 @@
+"""The fit: a design, its solution, and the statistics that follow from them."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from leverfit.arrays import Floats, Integers, read_only
+from leverfit.core.block import Block
+from leverfit.core.call import Call, Request
+from leverfit.core.design import Design
+from leverfit.core.doubled import Doubled
+from leverfit.core.inference import critical_t, p_values, residual_sigma, t_values
+from leverfit.core.robust import robust_meat
+from leverfit.core.solution import Solution
+from leverfit.core.solve import out_of_range, solve_carefully, solve_quickly, sse_is_sound
+from leverfit.core.summary import Summary
+from leverfit.data.source import ReadOptions, Source
+from leverfit.errors import InputError
+from leverfit.result import Result
+from leverfit.wording import count, listing
+
+# Reading a stream costs more than the careful sums of this many columns, so it is never read twice for them.
+_ALWAYS_CAREFUL_WIDTH = 30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """A least-squares fit. Per-term values are arrays aligned with `terms`, per-row values with `rows`."""
+
+    design: Design
+    summary: Summary
+    solution: Solution
+    se_kind: str
+    request: Request | None
+
+    view = "fit"
+    exported = (
+        *("formula", "terms", "coef", "se", "t", "p", "cov", "se_kind", "aliased", "n", "rank", "df_resid"),
+        *("sse", "sst", "mse", "sigma", "r2", "r2_adj", "f", "f_p", "aic", "bic", "r"),
+    )
+
+    @property
+    def source(self) -> Source:
+        return self.design.source
+
+    @property
+    def call(self) -> Call:
+        return Call(self.request, self.se_kind, self.source, self.design.screen.dropped)
+
+    @property
+    def formula(self) -> str | None:
+        """As typed; None for a fit from arrays."""
+        return self.request.formula if self.request else None
+
+    @property
+    def response(self) -> str:
+        return self.design.coder.response_name
+
+    @cached_property
+    def terms(self) -> tuple[str, ...]:
+        return ("Intercept",) * self.design.intercept + self.design.coder.names
+
+    @property
+    def aliased(self) -> tuple[str, ...]:
+        """Terms that earlier terms determine. Their `coef` is 0 and their `se` undefined."""
+        return tuple(self.terms[at] for at in np.flatnonzero(~self.solution.kept))
+
+    @property
+    def coef(self) -> Floats:
+        return read_only(self.solution.coef)
+
+    @property
+    def n(self) -> int:
+        return self.summary.n
+
+    @cached_property
+    def rank(self) -> int:
+        return int(np.count_nonzero(self.solution.kept))
+
+    @property
+    def df_resid(self) -> int:
+        return self.n - self.rank
+
+    @property
+    def sse(self) -> float:
+        return self.solution.sse
+
+    @property
+    def sst(self) -> float:
+        """The sum of squares about the mean; about 0 when there is no intercept, as in R."""
+        return self.sse + self.solution.explained
+
+    @property
+    def mse(self) -> float:
+        return self.sse / self.n
+
+    @property
+    def sigma(self) -> float:
+        return residual_sigma(self.sse, self.df_resid)
+
+    @property
+    def r2(self) -> float:
+        return self.solution.explained / self.sst if self.sst else math.nan
+
+    @property
+    def r2_adj(self) -> float:
+        if not (self.df_resid and self.sst):
+            return math.nan
+        return 1 - self.sse / self.sst * (self.n - self.design.intercept) / self.df_resid
+
+    @property
+    def f(self) -> float:
+        """The classical F statistic for all terms but the intercept."""
+        slopes = self.rank - self.design.intercept
+        return self.solution.explained / slopes / self.sigma**2 if slopes and self.sse else math.nan
+
+    @property
+    def f_p(self) -> float:
+        from scipy.special import fdtrc
+
+        return float(fdtrc(self.rank - self.design.intercept, self.df_resid, self.f))
+
+    @property
+    def aic(self) -> float:
+        return self._deviance + 2 * (self.rank + 1)
+
+    @property
+    def bic(self) -> float:
+        return self._deviance + math.log(self.n) * (self.rank + 1)
+
+    @property
+    def _deviance(self) -> float:
+        """-2 times the normal log-likelihood."""
+        if not self.sse:
+            return math.nan
+        return self.n * (math.log(2 * math.pi * self.mse) + 1) - self.summary.log_weights
+
+    @property
+    def r(self) -> float:
+        """Pearson's correlation, when there is one predictor."""
+        if len(self.design.coder.names) != 1 or self.aliased:
+            return math.nan
+        if self.design.intercept:
+            return math.copysign(self.r2**0.5, self.coef[-1]) + 0.0
+        design = self.design
+        centred = Design(
+            design.source, _WithIntercept(design.coder), design.screen, design.fingerprints, design.held
+        )
+        return fit_design(centred, "classical", None).r
+
+    @cached_property
+    def _robust(self) -> tuple[Floats | None, Any]:
+        """The covariance of the whitened coefficients (None: sigma² I), and the terms that have none."""
+        if self.se_kind == "classical" or not self.sse:
+            return None, False
+        return robust_meat(self.design, self.solution, self.se_kind)
+
+    @cached_property
+    def cov(self) -> Floats:
+        (meat, pinned), b = self._robust, self.solution.term_whitener
+        cov = self.sigma**2 * (b @ b.T) if meat is None else b @ meat @ b.T
+        undefined = ~self.solution.kept | pinned
+        cov[undefined] = cov[:, undefined] = np.nan
+        return read_only(cov)
+
+    @cached_property
+    def se(self) -> Floats:
+        (meat, pinned), b = self._robust, self.solution.term_whitener
+        if meat is None:
+            se = self.sigma * self.solution.unit_se
+        else:
+            se = np.sqrt(np.maximum(np.einsum("ij,ij->i", b @ meat, b), 0))
+            se[se < 1e-7 * self.sigma * self.solution.unit_se] = 0  # a term whose own rows fit exactly
+        return read_only(np.where(self.solution.kept > pinned, se, np.nan))
+
+    @cached_property
+    def t(self) -> Floats:
+        return read_only(t_values(self.coef, self.se))
+
+    @cached_property
+    def p(self) -> Floats:
+        return read_only(p_values(self.t, self.df_resid))
+
+    def conf_int(self, level: float = 0.95) -> Floats:
+        """Low and high for each term."""
+        return self.coef[:, None] + np.outer(critical_t(level, self.df_resid) * self.se, [-1, 1])
+
+    @property
+    def rows(self) -> Integers:
+        """The 0-based positions, in the input as given, of the rows used."""
+        return self.design.rows
+
+    @cached_property
+    def residuals(self) -> Floats:
+        solution = self.solution
+        if not self.sse:
+            return read_only(np.zeros(self.n))
+        return read_only(self.design.collect(lambda block: [solution.residuals(block)])[0])
+
+    @cached_property
+    def fitted(self) -> Floats:
+        solution, inexact = self.solution, self.sse > 0
+        return read_only(
+            self.design.collect(lambda block: [block.y - inexact * solution.residuals(block)])[0]
+        )
+
+    def predict(self, new: Any, interval: str | None = None, level: float = 0.95) -> Floats:
+        """One estimate per row of `new`, NaN where an input is missing.
+
+        With `interval` "confidence" (for the mean) or "prediction" (for a new row of weight 1), three
+        columns: estimate, low, high.
+        """
+        from leverfit.core.predict import estimates
+
+        if interval not in (None, "confidence", "prediction"):
+            raise InputError(f"interval must be 'confidence' or 'prediction', not {interval!r}.")
+        options = replace(self.request.options, sheet=None) if self.request else ReadOptions()
+        if interval is None:
+            return estimates(self.design, self.solution, new, options, None)[0]
+        factor = self.sigma * self.solution.whitener
+        if (meat := self._robust[0]) is not None:
+            values, vectors = np.linalg.eigh(meat)
+            factor = self.solution.whitener @ (vectors * np.sqrt(np.maximum(values, 0)))
+        estimate, variance = estimates(self.design, self.solution, new, options, factor)
+        reach = critical_t(level, self.df_resid) * np.sqrt(
+            variance + (interval == "prediction") * self.sigma**2
+        )
+        return np.column_stack([estimate, estimate - reach, estimate + reach])
+
+    def without(self, rows: Any) -> "Fit":
+        """The fit with these rows, given by position, left out as well. Its terms stay the same."""
+        positions = np.asarray(list(rows) if isinstance(rows, set | frozenset) else rows).ravel()
+        if not positions.size:
+            return self
+        if positions.dtype.kind not in "iu":
+            raise InputError(
+                "without takes 0-based row positions as integers. For a mask, pass fit.rows[mask]."
+            )
+        total = self.n + self.design.left_out.total()
+        if (outside := positions[(positions < 0) | (positions >= total)]).size:
+            raise InputError(f"There is no row {outside[0]}: positions run from 0 to {total - 1}.")
+        return fit_design(self.design.without(positions.astype(np.int64)), self.se_kind, self.request)
+
+    def table(self) -> Any:
+        """One row per term, with its 95% interval."""
+        low, high = self.conf_int().T
+        columns = {"coef": self.coef, "se": self.se, "t": self.t, "p": self.p, "low": low, "high": high}
+        return self.source.frame({"term": list(self.terms), **columns})
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        notes = [*self.source.notes, *self.design.coder.notes]
+        if self.design.left_out:
+            notes.append(f"Left out {_left_out(self.design)}.")
+        if self.aliased:
+            notes.append(
+                f"Aliased: {listing(self.aliased)}. Each is constant or follows from earlier terms in the rows "
+                "used, so its coefficient is set to 0 and has no standard error."
+            )
+        if not self.df_resid:
+            notes.append(
+                "There are no more rows than coefficients, so nothing is left to measure the error by."
+            )
+        elif not self.sst:
+            notes.append(f"{self.response} does not vary, so R², t and p are undefined.")
+        elif not self.sse:
+            notes.append("The fit is exact, so t, p, F, AIC and BIC are undefined.")
+        if np.any(pinned := self._robust[1]):
+            names = listing([self.terms[at] for at in np.flatnonzero(pinned)])
+            notes.append(
+                f"A row of leverage 1 alone sets {names}, so {self.se_kind} gives no standard error there."
+            )
+        return tuple(notes)
+
+
+class _WithIntercept:
+    """A coder's columns, fitted about their means."""
+
+    intercept = True
+
+    def __init__(self, coder: Any) -> None:
+        self.names, self.notes, self.response_name = coder.names, coder.notes, coder.response_name
+        self.response, self.pieces = coder.response, coder.pieces
+
+
+def _left_out(design: Design) -> str:
+    causes = [f"{amount:,} {cause}" for cause, amount in design.left_out.most_common()]
+    total = design.left_out.total()
+    return f"{total:,} of {count(total + design.n, 'row')}: {listing(causes)}"
+
+
+def fit_design(design: Design, se_kind: str, request: Request | None) -> Fit:
+    """Summarise and solve, by the quick route unless digits are at risk."""
+    careful = design.streamed and len(design.coder.names) <= _ALWAYS_CAREFUL_WIDTH
+    summary = design.summary(careful)
+    if not summary.n:
+        cause = f"Left out {_left_out(design)}." if design.left_out else "The input has none."
+        raise InputError(f"There are no rows to fit. {cause}")
+    solution = None if careful else solve_quickly(summary, design.intercept)
+    if solution is None:
+        summary = summary if isinstance(summary.gram, Doubled) else design.summary(True)
+        if (at := out_of_range(summary)) is not None:
+            name = ("the weights", *design.coder.names, design.coder.response_name)[at]
+            raise InputError(
+                f"The size of {name} is outside the limits of 1e-100 and 1e100. Change its units."
+            )
+        solution = solve_carefully(summary, design.intercept)
+    elif not sse_is_sound(solution):
+        solution = replace(solution, sse=design.reduce(partial(_squared_residuals, solution), add))
+    fit = Fit(design, summary, solution, se_kind, request)
+    if se_kind != "classical":
+        fit.se  # noqa: B018 - its pass belongs to the fit, while the data is sure to be unchanged
+    return fit
+
+
+def _squared_residuals(solution: Solution, block: Block) -> float:
+    residuals = solution.residuals(block)
+    return float(residuals @ (residuals if block.weights is None else residuals * block.weights))

@@ -1,0 +1,79 @@
+"""A fit's estimates for new rows."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from leverfit.arrays import Floats
+from leverfit.core.block import Block
+from leverfit.core.design import COMPILED_CELLS, Design, located
+from leverfit.core.matrix import as_matrix
+from leverfit.core.reader import Coder, Screen, sliced, spans
+from leverfit.core.solution import Solution
+from leverfit.core.threads import in_parallel
+from leverfit.data.memory import ArraySource
+from leverfit.data.open import open_table
+from leverfit.data.source import Batch, ReadOptions, Selection, Source
+from leverfit.errors import InputError, suggest
+from leverfit.formula.encoder import Encoder
+
+
+def estimates(
+    design: Design, solution: Solution, new: Any, options: ReadOptions, factor: Floats | None
+) -> Floats:
+    """Per input row, the estimate, and if `factor` is given ‖z @ factor‖², its variance. NaN for gaps."""
+    coder = design.coder
+    source, names = _table(coder, new, options) if isinstance(coder, Encoder) else _matrix(coder, new)
+    with located(source):
+        return np.concatenate(list(source.map(partial(_batch, coder, solution, factor, names))), axis=1)
+
+
+def _matrix(coder: Coder, new: Any) -> tuple[Source, dict[str, str]]:
+    matrix, width = as_matrix(new), len(coder.names)
+    if np.ndim(new) == 1 and len(matrix) == width > 1:
+        matrix = matrix.T
+    if matrix.shape[1] != width:
+        raise InputError(f"The fit has {width} predictors, but the new X has shape {np.shape(new)}.")
+    source = ArraySource(len(matrix))
+    source.columns = {"X": matrix}
+    return source, {"X": "X"}
+
+
+def _table(encoder: Encoder, new: Any, options: ReadOptions) -> tuple[Source, dict[str, str]]:
+    """The source of the predictors, and the new table's name for each."""
+    needed = encoder.model.predictor_selection
+    table = open_table(new, needed.names, options)
+    names = {}
+    for name in needed.names:
+        if (column := table.resolve(name)) is None:
+            raise InputError(f"The new data has no column {name!r}. {suggest(name, table.names)}")
+        names[name] = column
+    categories = {encoder.model.variables[at].columns[0] for at in encoder.learnt} - needed.numeric
+    selection = Selection(
+        tuple(names.values()) or table.names[:1],
+        numeric=frozenset(column for name, column in names.items() if name not in categories),
+        categorical=frozenset([names[name] for name in categories] if names else table.names[:1]),
+    )
+    return table.select(selection), names
+
+
+def _batch(
+    coder: Coder, solution: Solution, factor: Floats | None, names: dict[str, str], batch: Batch
+) -> Floats:
+    output = np.full((1 if factor is None else 2, batch.size), np.nan)
+    compiled = batch.size * len(solution.shift) >= COMPILED_CELLS
+
+    def fill(rows: range) -> None:
+        columns = sliced(batch, rows)
+        usable = Screen().apply({name: columns[column] for name, column in names.items()}, rows)
+        # With y at its shift, the residual is the shift less the estimate.
+        y = np.full(len(usable.rows), solution.shift[-1])
+        block = Block(coder.pieces(usable.columns, usable.rows), y, None, usable.rows, compiled)
+        places = block.positions - batch.start
+        output[0, places] = y - solution.residuals(block)
+        if factor is not None:
+            output[1, places] = np.square(factor.T @ block.shifted(solution.shift)[:-1]).sum(axis=0)
+
+    list(in_parallel(fill, spans(batch, len(solution.shift))))
+    return output

@@ -1,0 +1,96 @@
+"""A solved summary: the coefficients, and the factor that projects any row.
+
+Vectors here run over z = [1, x - shift, y - shift], as in the summary. Entries for aliased columns, and for
+the leading 1 when there is no intercept, are zero.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leverfit.arrays import Floats, Mask
+from leverfit.core.block import Block
+from leverfit.core.summary import KERNEL_WIDTH
+
+_NO_WHITENER = np.empty((0, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    intercept: bool
+    shift: Floats
+    coef: Floats
+    """Per term, in the user's units."""
+    kept: Mask
+    """Per term: not aliased."""
+    contrast: Floats
+    """z @ contrast is the row's residual."""
+    whitener: Floats
+    """The inverse of the triangular factor, over z without y. u = z @ whitener has Σ w u uᵀ = I."""
+    sse: float
+    """Exactly 0 when the residuals are rounding alone."""
+    explained: float
+    """The weighted sum of squares that the terms explain, the intercept aside."""
+    norms: Floats
+    """The weighted norm of each column of z."""
+    careful: bool
+
+    @cached_property
+    def term_whitener(self) -> Floats:
+        """B, terms by whitened columns: B Bᵀ is (XᵀWX)⁻¹, and B u w e is a row's pull on the coefficients."""
+        if not self.intercept:
+            return self.whitener[1:]
+        unshifted = self.whitener.copy()
+        unshifted[0] -= self.shift[:-1] @ self.whitener
+        return unshifted
+
+    @cached_property
+    def unit_se(self) -> Floats:
+        """The classical standard errors if sigma were 1; 0 for aliased terms."""
+        return np.sqrt(np.einsum("ij,ij->i", self.term_whitener, self.term_whitener))
+
+    @cached_property
+    def condition(self) -> float:
+        """About the condition number of the shifted columns, scaled to unit length."""
+        return float(np.linalg.norm(self.whitener * self.norms[:-1, None]))
+
+    @cached_property
+    def spread(self) -> float:
+        """The norm of all that cancels in forming the residuals; their rounding is proportional to it."""
+        return float(np.abs(self.contrast) @ self.norms)
+
+    @cached_property
+    def size(self) -> float:
+        """The same for the shifts, in proportion to which the data itself was rounded."""
+        return float(np.abs(self.contrast) @ np.abs(self.shift) * self.norms[0])
+
+    def whiten(self, block: Block) -> Floats:
+        """u for each row, unweighted: rows by (1 + width). w_i u_i · u_j is the hat matrix."""
+        return (self.whitener.T @ block.shifted(self.shift)[:-1]).T
+
+    def project(self, block: Block) -> tuple[Floats, Floats]:
+        """Each row's leverage w ‖u‖² and residual y - fitted. The rows need not be the fit's own."""
+        squares, residuals = self._apply(block, self.whitener, self.contrast)
+        return (squares if block.weights is None else squares * block.weights), residuals
+
+    def residuals(self, block: Block) -> Floats:
+        """y - fitted for each row."""
+        return self.combine(block, self.contrast)
+
+    def combine(self, block: Block, contrast: Floats) -> Floats:
+        """z @ contrast for each row."""
+        return self._apply(block, _NO_WHITENER, contrast)[1]
+
+    def _apply(self, block: Block, whitener: Floats, contrast: Floats) -> tuple[Floats, Floats]:
+        if block.compiled and len(whitener) <= 2 * KERNEL_WIDTH:
+            from leverfit.core import kernels
+
+            return kernels.project(block, self.shift, whitener, contrast)
+        squares, combined = np.empty(block.size), np.empty(block.size)
+        for rows, z in block.chunks(self.shift):
+            np.matmul(contrast, z, out=combined[rows])
+            if len(whitener):
+                u = whitener.T @ z[:-1]
+                np.einsum("ij,ij->j", u, u, out=squares[rows])
+        return squares, combined

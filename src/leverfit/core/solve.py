@@ -1,0 +1,168 @@
+"""From a summary to its solution, in closed form.
+
+Factor the summary as RᵀR with R upper triangular. R's last column holds the response: its final entry is
+the root of the SSE, and the entries above it give the coefficients by back substitution. Forming squares
+loses twice the digits that the columns' conditioning costs, so the quick route declines when that would
+show, and the careful route repeats the same steps with 29 digits.
+"""
+
+import math
+
+import numpy as np
+
+from leverfit.arrays import EPSILON, Floats, Mask
+from leverfit.core.doubled import Doubled, doubled_gram
+from leverfit.core.rank import is_aliased, is_exact
+from leverfit.core.solution import Solution
+from leverfit.core.summary import Summary
+
+MOST_AMPLIFICATION = 500.0
+"""The factor by which the quick route may magnify rounding: it keeps 13 digits."""
+_SMALLEST, _LARGEST = 1e-120, 1e120
+_PANEL = 32
+
+
+def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
+    """The solution in ordinary precision, or None when digits of the coefficients are at risk.
+
+    The SSE may still be short of digits: see `sse_is_sound`.
+    """
+    first = 0 if intercept else 1
+    gram, shift = summary.gram, summary.shift
+    squares = gram.diagonal()
+    if not (squares.min() > _SMALLEST**2 and squares.max() < _LARGEST**2):
+        return None
+    try:
+        factor = np.linalg.cholesky(gram[first:, first:]).T
+    except np.linalg.LinAlgError:
+        return None
+    inverse = np.zeros(gram.shape)
+    inverse[first:, first:] = np.linalg.inv(factor)
+    whitener, root_sse = inverse[:-1, :-1], float(factor[-1, -1])
+    contrast, norms = inverse[:, -1] / inverse[-1, -1], np.sqrt(squares)
+    variances = np.einsum("ij,ij->i", whitener, whitener)
+    spread, offset = float(np.abs(contrast) @ norms), float(np.abs(contrast) @ np.abs(shift)) * norms[0]
+    if (
+        (variances * squares[:-1]).max() > MOST_AMPLIFICATION  # the variance inflation factors
+        or spread > 1e5 * root_sse
+        or (np.abs(shift) * norms[0] > 1e12 * norms).any()
+    ):
+        return None
+    coef = -contrast[:-1]
+    if intercept:
+        coef[0] += contrast @ shift
+        # The intercept is a difference of large numbers when the data lies far from the origin.
+        scale = root_sse * math.hypot(*(whitener[0] - shift[:-1] @ whitener))
+        if spread + offset > MOST_AMPLIFICATION * norms[0] * max(abs(coef[0]), scale):
+            return None
+    coef[np.abs(coef) < np.sqrt(variances) * (EPSILON * spread)] = 0
+    explained = factor[1 - first : -1, -1]
+    kept = np.ones(len(coef) - first, bool)
+    sums = root_sse**2, float(explained @ explained)
+    return Solution(intercept, shift, coef[first:], kept, contrast, whitener, *sums, norms, careful=False)
+
+
+def sse_is_sound(solution: Solution) -> bool:
+    """False when the quick route's SSE is a small difference of large squares, and needs the residuals."""
+    parts = solution.contrast * solution.norms
+    return solution.careful or parts @ parts <= MOST_AMPLIFICATION * solution.sse
+
+
+def out_of_range(summary: Summary) -> int | None:
+    """The first column of z whose squares would overflow or vanish, if any."""
+    gram = summary.gram.high
+    with np.errstate(all="ignore"):
+        reach = np.maximum(np.sqrt(np.abs(gram.diagonal())), np.abs(summary.shift))
+        reach = np.maximum(reach, np.nan_to_num(np.abs(gram[0]) / gram[0, 0] ** 0.5))
+    wrong = np.flatnonzero(~(reach < _LARGEST) | ((reach > 0) & (reach < _SMALLEST)))
+    return int(wrong[0]) if len(wrong) else None
+
+
+def solve_carefully(summary: Summary, intercept: bool) -> Solution:
+    """The solution from a doubled summary, with columns that earlier ones determine left out."""
+    gram, shift = summary.gram, summary.shift
+    squares = np.abs(gram.high.diagonal())
+    norms = np.sqrt(squares)
+    sizes = np.sqrt(np.abs(squares + shift * (2 * gram.high[0] + shift * squares[0])))
+    sizes[0] = 0
+    factor, inverse_pivots, whitener, kept = _factorise(gram, norms, sizes, intercept)
+
+    # Back substitution on the last column. Row j of `factor` is still unscaled: R[j] times R[j, j].
+    contrast = Doubled.of(np.zeros(len(shift)))
+    contrast.high[-1] = 1
+    remaining = Doubled(factor.high[:, -1].copy(), factor.low[:, -1].copy())
+    constant = Doubled.of(float(shift[-1]))
+    for j in np.flatnonzero(kept)[::-1].tolist():
+        contrast[j] = value = -(_scalar(remaining, j) * inverse_pivots[j])
+        if j:
+            remaining[:j] = remaining[:j] + factor[:j, j] * value
+        constant = constant + value * float(shift[j]) if j else constant - value
+    coef = -contrast.high[:-1]
+    coef[0] = constant.high
+
+    first = 0 if intercept else 1
+    weights = np.abs(contrast.high)
+    spread, size = float(weights @ norms), float(weights @ sizes)
+    sse = max(float(factor.high[-1, -1]), 0.0)
+    exact = summary.n <= kept.sum() or is_exact(sse**0.5, spread, size)
+    along = factor.high[1:-1, -1] * [pivot.high**0.5 for pivot in inverse_pivots[1:]]
+    explained = float(along @ along)
+    if exact and explained**0.5 <= EPSILON * size:  # y is constant but for rounding
+        explained = 0.0
+    solution = Solution(
+        intercept,
+        shift,
+        coef[first:],
+        kept[first:],
+        contrast.high,
+        whitener,
+        0.0 if exact else sse,
+        explained,
+        norms,
+        True,
+    )
+    # A coefficient within rounding of zero is zero: the arithmetic's rounding, or in an exact fit the data's.
+    lengths = solution.unit_se
+    noise = 1e-28 * spread * min(solution.condition, 1e10) * lengths
+    if exact:
+        sizes[0] = norms[0]
+        negligible = 1e-11 * spread / np.maximum(sizes[first:-1], _SMALLEST)
+        noise = np.minimum(EPSILON * size * lengths, negligible)
+    solution.coef[np.abs(solution.coef) <= noise] = 0
+    return solution
+
+
+def _scalar(values: Doubled, index: int | tuple[int, int]) -> Doubled:
+    """One entry as Python floats, whose arithmetic is quicker than NumPy's."""
+    return Doubled(values.high.item(index), values.low.item(index))
+
+
+def _factorise(
+    gram: Doubled, norms: Floats, sizes: Floats, intercept: bool
+) -> tuple[Doubled, list[Doubled], Floats, Mask]:
+    """Cholesky in column order, skipping aliased columns; panels keep most of the work in BLAS."""
+    width = len(norms) - 1
+    a = Doubled(gram.high.copy(), gram.low.copy())
+    roots = Doubled.of(np.zeros(width))
+    inverse_pivots = [Doubled(0.0, 0.0)] * width
+    whitener, kept = np.zeros((width, width)), np.zeros(width, bool)
+    for start in range(0, width, _PANEL):
+        stop = min(start + _PANEL, width)
+        reach = stop + (stop == width)  # the last panel takes the response's row too
+        for j in range(start, stop):
+            pivot = _scalar(a, (j, j))
+            earlier = whitener[:j, :j] @ (a.high[:j, j] * roots.high[:j])
+            weights = np.abs(earlier)
+            spread, size = norms[j] + weights @ norms[:j], sizes[j] + weights @ sizes[:j]
+            if (j == 0 and not intercept) or is_aliased(max(pivot.high, 0) ** 0.5, spread, size):
+                continue
+            kept[j], roots[j] = True, (root := pivot.inverse_root())
+            inverse_pivots[j] = root * root
+            whitener[:j, j], whitener[j, j] = -earlier * root.high, root.high
+            below = (slice(j + 1, reach), slice(j + 1, None))
+            a[below] = a[below] - (a[j, j + 1 : reach] * inverse_pivots[j])[:, None] * a[j, j + 1 :]
+        if stop < width:
+            panel = a[start:stop, stop:] * roots[start:stop, None]
+            cross = panel.high.T @ panel.low
+            a[stop:, stop:] = a[stop:, stop:] - (doubled_gram(panel.high.T) + (cross + cross.T))
+    return a, inverse_pivots, whitener, kept

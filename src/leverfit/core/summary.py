@@ -1,0 +1,86 @@
+"""All that a fit needs of the rows: the five sums of a straight line, generalised, and how they merge.
+
+With z = [1, x - shift, y - shift] for a row, the summary is the matrix Σ w z zᵀ. Its first row holds Σw
+and the sums; the rest holds the squares and products. The shift is a typical value, which keeps years and
+timestamps from swamping their own variation.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from leverfit.arrays import Floats
+from leverfit.core.block import Block
+from leverfit.core.doubled import Doubled, doubled_gram
+
+KERNEL_WIDTH = 128
+"""Past this many columns BLAS is the faster, except in doubled precision."""
+_SAMPLE_ROWS = 31
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    n: int
+    shift: Floats
+    gram: Any
+    """Floats, or Doubled on the careful route."""
+    log_weights: float
+    """Σ log w, which the likelihood needs."""
+
+    def merge(self, other: "Summary") -> "Summary":
+        if not (self.n and other.n):
+            return self if self.n else other
+        with np.errstate(all="ignore"):
+            gram = self.gram + other._about(self.shift)
+        return Summary(self.n + other.n, self.shift, gram, self.log_weights + other.log_weights)
+
+    def _about(self, shift: Floats) -> Any:
+        """The matrix for another shift: each z gains the difference, times its leading 1."""
+        if np.array_equal(shift, self.shift):
+            return self.gram
+        move = (Doubled.of(self.shift) if isinstance(self.gram, Doubled) else self.shift) - shift
+        gram = self.gram + move[:, None] * self.gram[0]
+        return gram + gram[:, :1] * move
+
+
+def summarise(block: Block, *, intercept: bool, careful: bool) -> Summary:
+    """The summary of one block. `careful` keeps about 29 digits of every sum."""
+    shift = np.zeros(block.width + 2)
+    roots = None if block.weights is None else np.sqrt(block.weights)
+    with np.errstate(all="ignore"):  # overflow is reported by the solver
+        if intercept and block.size:
+            shift = _typical(block, shift, careful)
+        gram = weighted_gram(block, shift, roots, careful)
+    return Summary(block.size, shift, gram, 0.0 if roots is None else 2 * float(np.log(roots).sum()))
+
+
+def _typical(block: Block, zeros: Floats, exact: bool) -> Floats:
+    """Each column's median over a few rows. If `exact`, only where subtracting it rounds nothing.
+
+    By Sterbenz's lemma that holds for values within a factor of 2; other columns hardly need a shift.
+    """
+    step = max(block.size // (_SAMPLE_ROWS * (16 if exact else 1)), 1)
+    sample = block.shifted(zeros, slice(None, None, step))
+    sample.sort()
+    shift = sample[:, sample.shape[1] // 2].copy()
+    shift[0] = 0
+    if exact:
+        ratios = sample[:, [0, -1]] / shift[:, None]
+        shift[~((ratios >= 0.5) & (ratios <= 2)).all(axis=1)] = 0
+    return shift
+
+
+def weighted_gram(block: Block, shift: Floats, roots: Floats | None, careful: bool) -> Any:
+    """Σ root² z zᵀ."""
+    if block.compiled and (careful or len(shift) <= KERNEL_WIDTH):
+        from leverfit.core import kernels
+
+        return (kernels.doubled_gram if careful else kernels.gram)(block, shift, roots)
+    gram = None
+    for rows, z in block.chunks(shift):
+        if roots is not None:
+            z *= roots[rows]
+        part = doubled_gram(z) if careful else z @ z.T
+        gram = part if gram is None else gram + part
+    return np.zeros((len(shift),) * 2) if gram is None else gram

@@ -1,0 +1,61 @@
+"""Running independent pieces of work on every core, with results in order."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any, TypeVar
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+class _Workers:
+    """The process's threads. While any is busy, BLAS is held to one thread, or the two would fight."""
+
+    def __init__(self) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        self.blas = ThreadpoolController().select(user_api="blas")
+        # BLAS has already weighed the core count, the affinity mask and OMP_NUM_THREADS.
+        self.count = max(
+            (library["num_threads"] for library in self.blas.info()), default=os.cpu_count() or 1
+        )
+        self.pool = ThreadPoolExecutor(self.count, thread_name_prefix="leverfit")
+        self.lock = Lock()
+        self.users = 0
+        self.limit: Any = None
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        with self.lock:
+            if not self.users:
+                self.limit = self.blas.limit(limits=1)
+            self.users += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if not self.users:
+                    self.limit.restore_original_limits()
+
+
+_workers = cache(_Workers)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_workers.cache_clear)
+
+
+def in_parallel(function: Callable[[S], T], items: Sequence[S]) -> Iterator[T]:
+    """`map(function, items)` on threads, a few items per thread at a time so that results never pile up."""
+    if len(items) < 2:
+        yield from map(function, items)
+        return
+    workers = _workers()
+    wave = 8 * workers.count
+    for start in range(0, len(items), wave):
+        with workers.busy():
+            results = list(workers.pool.map(function, items[start : start + wave]))
+        yield from results

@@ -1,0 +1,172 @@
+"""What leaving out one row would do, in closed form.
+
+For a row of weight w, residual d and leverage h, the fit without it misses it by e = d / (1 - h). The
+coefficients then differ by B u w e (see `Solution`), and the SSE falls by w d e. The rest follows.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from leverfit.arrays import Floats, Integers, Mask, read_only
+from leverfit.core.block import Block
+from leverfit.core.design import Design
+from leverfit.core.extreme import CANCELS, near_one, resolve_leverage, sse_without
+from leverfit.core.solution import Solution
+
+MEASURES = (
+    *("leverage", "residual", "predicted_residual", "fit_shift"),
+    *("standardized", "studentized", "cooks", "dffits", "covratio"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Extremes:
+    """The rows where 1 - h or the remaining SSE would cancel, with values computed another way."""
+
+    positions: Integers
+    complement: Floats
+    residual: Floats
+    remaining_sse: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Deletions:
+    """The measures of some rows, each computed when first asked for."""
+
+    solution: Solution
+    n: int
+    positions: range | Integers
+    raw_leverage: Floats
+    raw_residual: Floats
+    weights: Floats | None
+    extremes: Extremes | None = None
+
+    @classmethod
+    def of(cls, solution: Solution, n: int, block: Block, extremes: Extremes | None = None) -> "Deletions":
+        return cls(solution, n, block.rows, *solution.project(block), block.weights, extremes)
+
+    def _mended(self, values: Floats, name: str) -> Floats:
+        """`values`, with the extreme rows' entries taken from the attribute `name` of `extremes`."""
+        if self.extremes is None:
+            return values
+        _, here, there = np.intersect1d(self.positions, self.extremes.positions, True, True)
+        values = values.copy()
+        values[here] = getattr(self.extremes, name)[there]
+        return values
+
+    def _weighted(self, values: Floats) -> Floats:
+        return values if self.weights is None else values * self.weights
+
+    @cached_property
+    def _rank(self) -> int:
+        return int(np.count_nonzero(self.solution.kept))
+
+    @cached_property
+    def _variance(self) -> float:
+        return self.solution.sse / (self.n - self._rank) if self.solution.sse else np.nan
+
+    @cached_property
+    def complement(self) -> Floats:
+        """1 - h, undefined at h = 1."""
+        complement = self._mended(1 - self.raw_leverage, "complement")
+        complement[complement <= 0] = np.nan
+        return complement
+
+    @cached_property
+    def leverage(self) -> Floats:
+        if self.extremes is None:
+            return read_only(self.raw_leverage)
+        extreme = near_one(self.solution, self.raw_leverage)
+        return read_only(np.where(extreme, 1 - np.nan_to_num(self.complement), self.raw_leverage))
+
+    @cached_property
+    def residual(self) -> Floats:
+        if not self.solution.sse:
+            return read_only(np.zeros(len(self.raw_residual)))
+        return read_only(self._mended(self.raw_residual, "residual"))
+
+    @cached_property
+    def predicted_residual(self) -> Floats:
+        return read_only(self.residual / self.complement)
+
+    @cached_property
+    def squared_miss(self) -> Floats:
+        """w e²."""
+        return self._weighted(np.square(self.predicted_residual))
+
+    @cached_property
+    def fit_shift(self) -> Floats:
+        return read_only(self.leverage * self.squared_miss)
+
+    @cached_property
+    def cooks(self) -> Floats:
+        cooks = self.leverage * self.squared_miss
+        cooks *= 1 / (self._rank * self._variance)
+        return read_only(cooks)
+
+    @cached_property
+    def standardized(self) -> Floats:
+        return read_only(self.predicted_residual * np.sqrt(self._weighted(self.complement) / self._variance))
+
+    @cached_property
+    def remaining_variance(self) -> Floats:
+        """sigma² of the fit without the row; undefined where that fit is exact."""
+        sse = self._mended(self.solution.sse - self.squared_miss * self.complement, "remaining_sse")
+        sse[sse <= 0] = np.nan
+        return sse / (self.n - self._rank - 1 if self.n > self._rank + 1 else np.nan)
+
+    @cached_property
+    def studentized(self) -> Floats:
+        return read_only(self.standardized * np.sqrt(self._variance / self.remaining_variance))
+
+    @cached_property
+    def dffits(self) -> Floats:
+        return read_only(self.studentized * np.sqrt(self.leverage / self.complement))
+
+    @cached_property
+    def covratio(self) -> Floats:
+        return read_only((self.remaining_variance / self._variance) ** self._rank / self.complement)
+
+    def coefficient_shifts(self, block: Block) -> Floats:
+        """Rows by terms: the coefficients with the row, less those without. `block` holds these rows."""
+        return self._pulls(block, self.solution.term_whitener, self.predicted_residual)
+
+    def dfbetas(self, block: Block) -> Floats:
+        unit_se = np.where(self.solution.kept, self.solution.unit_se, np.nan)
+        scaled_miss = self.predicted_residual / np.sqrt(self.remaining_variance)
+        return self._pulls(block, self.solution.term_whitener / unit_se[:, None], scaled_miss)
+
+    def _pulls(self, block: Block, b: Floats, miss: Floats) -> Floats:
+        pulls, scale = np.empty((len(b), block.size)), self._weighted(miss)
+        directions = b @ self.solution.whitener.T
+        for rows, z in block.chunks(self.solution.shift):
+            np.multiply(directions @ z[:-1], scale[rows], out=pulls[:, rows])
+        return pulls.T
+
+    def cancelling(self) -> Mask:
+        """The rows that need `Extremes`."""
+        leverage, sse = self.raw_leverage, self.solution.sse
+        if not sse:
+            return near_one(self.solution, leverage)
+        explains_all = self._weighted(np.square(self.raw_residual)) > (1 - CANCELS) * sse * (1 - leverage)
+        return near_one(self.solution, leverage) | (explains_all & (self.n > self._rank + 1))
+
+
+def resolve(design: Design, solution: Solution, rows: Block) -> Extremes | None:
+    """Recompute the cancelling `rows` from sums over the other rows: one or two more passes."""
+    if not rows.size:
+        return None
+    leverage, residual = solution.project(rows)
+    complement = 1 - leverage
+    if design.n == np.count_nonzero(solution.kept):
+        return Extremes(rows.positions, *np.zeros((3, rows.size)))
+    if (high := near_one(solution, leverage)).any():
+        complement[high], residual[high] = resolve_leverage(design, solution, rows.subset(high))
+    extremes = Extremes(rows.positions, complement, residual, np.zeros(rows.size))
+    measures = Deletions.of(solution, design.n, rows, extremes)
+    remaining = solution.sse - measures.squared_miss * measures.complement
+    if (lost := remaining < CANCELS * solution.sse).any():
+        remaining[lost] = sse_without(design, solution, rows.subset(lost), measures.predicted_residual[lost])
+    return replace(extremes, remaining_sse=remaining)

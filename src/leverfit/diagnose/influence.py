@@ -1,0 +1,215 @@
+"""`influence`: every row's deletion measures. One pass finds the leading rows; the rest is on demand."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from leverfit.arrays import Floats, Integers, read_only
+from leverfit.core.block import Block, joined
+from leverfit.core.fit import Fit
+from leverfit.core.solution import Solution
+from leverfit.diagnose.deletion import MEASURES, Deletions, resolve
+from leverfit.result import Result, plain
+from leverfit.wording import count, listing
+
+KEPT_ROWS = 1000
+"""How many of the most influential rows are kept from data beyond memory."""
+
+
+class _Measure:
+    """An attribute of `Influence` that is the measure of the same name, over all rows."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, influence: "Influence", owner: type) -> Floats:
+        return self if influence is None else getattr(influence.every_row, self.name)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Influence(Result):
+    """What each row does to the fit. Arrays align with `rows`."""
+
+    fit: Fit
+    known: Deletions
+    """All rows for data in memory; else the `KEPT_ROWS` most influential, and the extreme ones."""
+    other_press: float = 0.0
+    """The share of `press` from the rows not in `known`."""
+
+    view = "influence"
+    exported = ("rows", "labels", "terms", *MEASURES, "dfbetas", "press")
+
+    leverage = _Measure()
+    residual = _Measure()
+    predicted_residual = _Measure()
+    fit_shift = _Measure()
+    standardized = _Measure()
+    studentized = _Measure()
+    cooks = _Measure()
+    dffits = _Measure()
+    covratio = _Measure()
+
+    @property
+    def rows(self) -> Integers:
+        return self.fit.rows
+
+    @property
+    def labels(self) -> Any:
+        """The user's own label for each row."""
+        return self.fit.source.labels(self.rows)
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.fit.terms
+
+    @cached_property
+    def press(self) -> float:
+        """The weighted sum of squared predicted residuals."""
+        return float(self.known.squared_miss.sum()) + self.other_press
+
+    @cached_property
+    def every_row(self) -> Deletions:
+        return (
+            replace(_every_row(self.fit), extremes=self.known.extremes)
+            if self.fit.design.streamed
+            else self.known
+        )
+
+    @cached_property
+    def dfbetas(self) -> Floats:
+        """Rows by terms: how far the row moves each coefficient, in standard errors."""
+        measure = self.measurer
+        return read_only(self.fit.design.collect(lambda block: [measure(block).dfbetas(block)])[0])
+
+    @property
+    def measurer(self) -> "partial[Deletions]":
+        """A function from any block of the fit's rows to their measures, light enough to send to a worker."""
+        return partial(Deletions.of, self.fit.solution, self.fit.n, extremes=self.known.extremes)
+
+    def leading(self, amount: int = 10) -> tuple[Block, Deletions]:
+        """The rows of largest Cook's distance (of largest leverage in an exact fit), in row order."""
+        positions = _positions(self.known, _largest(self.known, amount))
+        block = self.fit.design.take(positions)
+        return block, self.measurer(block)
+
+    def table(self) -> Any:
+        return self.fit.source.frame({name: getattr(self, name) for name in MEASURES}, self.rows)
+
+    def frames(self) -> Iterator[Any]:
+        """Every row with its label, measures and DFBETAS, as polars frames, in bounded memory."""
+        function = partial(_columns, self.measurer, self.terms)
+        for columns, positions, labels in self.fit.design.map_labelled(function):
+            yield self.fit.source.polars_frame(columns, positions, labels)
+
+    def to_dict(self) -> dict[str, Any]:
+        if not self.fit.design.streamed:
+            return super().to_dict()
+        block, measures = self.leading(KEPT_ROWS)
+        rows = {
+            "rows": block.positions,
+            "labels": self.fit.source.labels(block.positions),
+            "terms": self.terms,
+        }
+        values = {name: getattr(measures, name) for name in MEASURES} | {"dfbetas": measures.dfbetas(block)}
+        note = f"The data is beyond memory, so only its {block.size:,} most influential rows are listed."
+        return plain({**rows, **values, "press": self.press, "notes": (*self.notes, note)})
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        fit, extremes, notes = self.fit, self.known.extremes, [*self.fit.notes]
+        if not fit.sse:
+            notes.append("With no residual error, the measures that are scaled by it are undefined.")
+        elif fit.df_resid == 1:
+            notes.append("Without any one row the fit is exact, so the studentized measures are undefined.")
+        if extremes is not None:
+            if len(alone := extremes.positions[extremes.complement == 0]):
+                notes.append(
+                    f"Leverage is 1 at {self._named(alone)}. Such a row alone determines a coefficient, so its "
+                    "deletion measures and PRESS are undefined."
+                )
+            if fit.sse and fit.df_resid > 1 and len(sole := extremes.positions[extremes.remaining_sse == 0]):
+                notes.append(
+                    f"Without {self._named(sole)} the fit is exact, so its studentized measures are undefined."
+                )
+        return tuple(notes)
+
+    def _named(self, positions: Integers) -> str:
+        source = self.fit.source
+        labels = listing(source.labels(positions[:6]), len(positions))
+        return (
+            f"{source.label_name} {labels}"
+            if len(positions) == 1
+            else f"{count(len(positions), 'row')} ({source.label_name} {labels})"
+        )
+
+
+def influence(fit: Fit) -> Influence:
+    """Each row's leverage, residuals and deletion measures, with no refit."""
+    design, solution = fit.design, fit.solution
+    if design.streamed:
+        block, other_press = design.reduce(
+            partial(_scan, solution, fit.n), partial(_merge_scans, solution, fit.n)
+        )
+        known = Deletions.of(solution, fit.n, block)
+        extremes = resolve(design, solution, block.subset(known.cancelling()))
+        return Influence(fit, replace(known, extremes=extremes), other_press)
+    known = _every_row(fit)
+    if _may_cancel(known) and (cancelling := known.cancelling()).any():
+        known = replace(known, extremes=resolve(design, solution, design.take(fit.rows[cancelling])))
+    return Influence(fit, known)
+
+
+def _every_row(fit: Fit) -> Deletions:
+    solution, weighted = fit.solution, fit.design.screen.weights is not None
+    leverage, residual, *weights = fit.design.collect(
+        lambda block: [*solution.project(block), *([] if block.weights is None else [block.weights])]
+    )
+    rows = fit.rows if fit.design.left_out else range(fit.n)
+    return Deletions(solution, fit.n, rows, leverage, residual, weights[0] if weighted else None)
+
+
+def _may_cancel(known: Deletions) -> bool:
+    """A quick bound that clears ordinary data without a test per row."""
+    largest = max(known.raw_residual.max(), -known.raw_residual.min()) ** 2
+    weight = 1 if known.weights is None else known.weights.max()
+    return bool(known.raw_leverage.max() > 0.8 or weight * largest > 0.19 * known.solution.sse)
+
+
+def _positions(measures: Deletions, places: Integers) -> Integers:
+    rows = measures.positions
+    return places + rows.start if isinstance(rows, range) else rows[places]
+
+
+def _largest(measures: Deletions, amount: int) -> Integers:
+    """The places of the most influential rows; of equals, the first."""
+    key = np.nan_to_num(measures.cooks if measures.solution.sse else measures.leverage, nan=-1.0)
+    if amount >= len(key):
+        return np.arange(len(key))
+    places = np.flatnonzero(key >= np.partition(key, -amount)[-amount])
+    return places[np.argsort(-key[places], kind="stable")[:amount]]
+
+
+def _scan(solution: Solution, n: int, block: Block) -> tuple[Block, float]:
+    """The block's rows worth keeping, and the others' share of PRESS."""
+    measures = Deletions.of(solution, n, block)
+    keep = measures.cancelling()
+    keep[_largest(measures, KEPT_ROWS)] = True
+    return block.subset(np.flatnonzero(keep)), float(measures.squared_miss.sum(where=~keep))
+
+
+def _merge_scans(
+    solution: Solution, n: int, a: tuple[Block, float], b: tuple[Block, float]
+) -> tuple[Block, float]:
+    block, press = _scan(solution, n, joined([a[0], b[0]]))
+    return block, a[1] + b[1] + press
+
+
+def _columns(measurer: "partial[Deletions]", terms: tuple[str, ...], block: Block) -> dict[str, Floats]:
+    measures = measurer(block)
+    columns = {name: getattr(measures, name) for name in MEASURES}
+    return columns | {
+        f"dfbetas[{term}]": values for term, values in zip(terms, measures.dfbetas(block).T, strict=True)
+    }

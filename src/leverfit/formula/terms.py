@@ -1,0 +1,200 @@
+"""A formula and a header become a model: R's algebra of terms.
+
+While expanding, a term is a set of variables held as the bits of an integer, so `a:b` is `a | b`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, reduce
+from operator import or_
+
+from leverfit.data.source import Selection, Table
+from leverfit.errors import InputError, suggest
+from leverfit.formula.limits import MAX_COLUMNS, MAX_PRODUCTS
+from leverfit.formula.syntax import Formula, Node
+from leverfit.formula.variables import Variable, read_variable
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What a formula asks of a table, before any cell is read."""
+
+    response: Variable
+    variables: tuple[Variable, ...]
+    terms: tuple[tuple[int, ...], ...]
+    """Each term's variables, by index. Terms are in R's order: by degree, then as written."""
+    intercept: bool
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def predictor_selection(self) -> Selection:
+        """The columns that the predictors need."""
+        return Selection(
+            names=tuple(dict.fromkeys(name for each in self.variables for name in each.columns)),
+            numeric=frozenset(name for each in self.variables if not each.bare for name in each.columns),
+            categorical=frozenset(
+                each.columns[0] for each in self.variables if each.bare and each.categorical
+            ),
+        )
+
+    @cached_property
+    def selection(self) -> Selection:
+        """The columns that the predictors and the response need."""
+        return with_numeric(self.predictor_selection, self.response.columns)
+
+
+def with_numeric(selection: Selection, names: tuple[str, ...]) -> Selection:
+    """The selection with more columns, which must be numbers."""
+    numeric = selection.numeric.union(names)
+    return replace(
+        selection,
+        names=tuple(dict.fromkeys(names + selection.names)),
+        numeric=numeric,
+        categorical=selection.categorical - numeric,
+    )
+
+
+def bind(formula: Formula, table: Table, id: str | None = None) -> Model:
+    """Match the formula's names to the table's columns, and expand it. `.` leaves out the `id` column."""
+    columns = []
+    for name in formula.names:
+        if (column := table.resolve(name)) is None:
+            nodes = (*formula.response.walk(), *formula.predictors.walk())
+            at = next(node.at for node in nodes if node.kind == "name" and node.text == name)
+            raise formula.error(at, f"There is no column {name!r}. {suggest(name, table.names)}")
+        columns.append(column)
+    return _expand(formula, tuple(columns), tuple(name for name in table.names if name != id))
+
+
+@lru_cache(maxsize=64)
+def _expand(formula: Formula, columns: tuple[str, ...], header: tuple[str, ...]) -> Model:
+    expansion = _Expansion(formula, dict(zip(formula.names, columns, strict=True)), header)
+    terms = sorted(expansion.terms(formula.predictors), key=int.bit_count)
+    response, notes = expansion.response, expansion.notes
+    if (own := expansion.bits.get(replace(response, name=""))) in terms:
+        terms.remove(own)
+        notes.append(f"{response.name} is the response, so it was left out of the predictors.")
+    if not terms and not expansion.intercept:
+        raise formula.error(formula.predictors.at, "The formula has no terms and no intercept to fit.")
+    used = _members(reduce(or_, terms, 0))
+    index = {old: new for new, old in enumerate(used)}
+    return Model(
+        response,
+        tuple(expansion.variables[at] for at in used),
+        tuple(tuple(index[at] for at in _members(term)) for term in terms),
+        expansion.intercept,
+        tuple(notes),
+    )
+
+
+def _members(term: int) -> list[int]:
+    members = []
+    while term:
+        members.append((term & -term).bit_length() - 1)
+        term &= term - 1
+    return members
+
+
+class _Expansion:
+    def __init__(self, formula: Formula, column_of: dict[str, str], header: tuple[str, ...]) -> None:
+        self.formula, self.column_of = formula, column_of
+        self.response = read_variable(formula.response, formula, column_of)
+        if self.response.categorical or self.response.degree:
+            raise formula.error(formula.response.at, "The response must be one column of numbers.")
+        self.others = [name for name in header if name not in self.response.columns]
+        self.variables: list[Variable] = []
+        self.bits: dict[Variable, int] = {}
+        self.intercept = True
+        self.products = 0
+        self.notes: list[str] = []
+
+    def terms(self, node: Node, adding: bool = True) -> list[int]:
+        """The terms that a node stands for. `adding` is False on the right of a minus."""
+        match node.kind:
+            case "number":
+                if float(node.text) not in (0, 1):
+                    raise self.formula.error(node.at, "Only 0 and 1 are terms. Put arithmetic inside I().")
+                self.intercept = adding == bool(float(node.text))
+                return []
+            case "dot":
+                return self._dot(node)
+            case "group":
+                return self.terms(node.children[0], adding)
+            case "unary":
+                inner = self.terms(node.children[0], adding == (node.text == "+"))
+                return inner if node.text == "+" else []
+            case "chain" if node.text == "^":
+                return self._power(node, adding)
+            case "chain":
+                return self._chain(node, adding)
+        return [self._bit(read_variable(node, self.formula, self.column_of))]
+
+    @cached_property
+    def _other_bits(self) -> list[int]:
+        return [self._bit(Variable(name, Node("name", name, 0))) for name in self.others]
+
+    def _dot(self, node: Node) -> list[int]:
+        self._spend(len(self.others), node)
+        if len(set(self.others)) < len(self.others):
+            twice = next(name for name in self.others if self.others.count(name) > 1)
+            raise InputError(f"Two columns are named {twice!r}, so '.' is ambiguous. Rename one.")
+        return self._distinct(self._other_bits, node)
+
+    def _bit(self, variable: Variable) -> int:
+        key = replace(variable, name="")
+        if key not in self.bits:
+            self.bits[key] = 1 << len(self.variables)
+            self.variables.append(variable)
+        return self.bits[key]
+
+    def _chain(self, node: Node, adding: bool) -> list[int]:
+        terms = dict.fromkeys(self.terms(node.children[0], adding))
+        for sign, operand in zip(node.text, node.children[1:], strict=True):
+            right = self.terms(operand, adding == (sign != "-"))
+            if sign not in "+-" and not (terms and right):
+                raise self.formula.error(operand.at, f"'{sign}' joins terms. Put arithmetic inside I().")
+            if sign == "+":
+                terms.update(dict.fromkeys(right))
+            elif sign == "-":
+                for term in right:
+                    terms.pop(term, None)
+            elif sign == ":":
+                terms = dict.fromkeys(self._cross(list(terms), right, operand))
+            elif sign == "*":
+                terms.update(dict.fromkeys(right + self._cross(list(terms), right, operand)))
+            else:
+                self._spend(len(terms), operand)
+                terms.update(dict.fromkeys(self._cross([reduce(or_, terms)], right, operand)))
+        return self._distinct(terms, node)
+
+    def _power(self, node: Node, adding: bool) -> list[int]:
+        base, order = node.children
+        if order.kind != "number" or not float(order.text).is_integer() or float(order.text) < 1:
+            raise self.formula.error(order.at, "Terms cross to a whole order. For a power, write I(x^0.5).")
+        terms = first = self.terms(base, adding)
+        if len(first) == 1 and float(order.text) > 1:
+            self.notes.append(
+                f"{node} means {base} crossed with itself, which is {base}. For a power, write I({node})."
+            )
+        for _ in range(min(int(float(order.text)), len(first)) - 1):
+            terms = self._cross(first, terms, node)
+        return terms
+
+    def _cross(self, left: list[int], right: list[int], node: Node) -> list[int]:
+        self._spend(len(left) * len(right), node)
+        return self._distinct((a | b for a in left for b in right), node)
+
+    def _spend(self, products: int, node: Node) -> None:
+        self.products += products
+        if self.products > MAX_PRODUCTS:
+            raise self._too_many(node)
+
+    def _distinct(self, terms: Iterable[int], node: Node) -> list[int]:
+        distinct = list(dict.fromkeys(terms))
+        if len(distinct) > MAX_COLUMNS:
+            raise self._too_many(node)
+        return distinct
+
+    def _too_many(self, node: Node) -> InputError:
+        problem = f"The formula expands past the limit of {MAX_COLUMNS:,} terms. Cross fewer variables."
+        return self.formula.error(node.at, problem)

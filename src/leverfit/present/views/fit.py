@@ -1,0 +1,51 @@
+"""A fit as its coefficient table."""
+
+import math
+
+from leverfit.core.fit import Fit
+from leverfit.present.document import Document, Grid, Heading, Paragraph
+from leverfit.wording import count, fixed, number, p_value
+
+
+def describe(fit: Fit) -> Document:
+    return [Heading(title(fit)), coefficient_grid(fit), Paragraph(quality(fit))]
+
+
+def title(fit: Fit) -> str:
+    model = fit.formula or f"y on {count(len(fit.design.coder.names), 'column')}"
+    weighted = "" if fit.design.screen.weights is None else ", weighted"
+    return f"{' '.join(model.split())}  ({count(fit.n, 'row')}{weighted})"
+
+
+def coefficient_grid(fit: Fit, shown: list[int] | None = None) -> Grid:
+    """The table of all terms, or of those at the places `shown`."""
+    error = "std. error" if fit.se_kind == "classical" else f"{fit.se_kind} error"
+    intervals, rows = fit.conf_int(), []
+    for at in range(len(fit.terms)) if shown is None else shown:
+        digits = _digits(fit.coef[at], fit.se[at])
+        low, high = (number(end, digits) for end in intervals[at])
+        estimate = number(fit.coef[at], digits)
+        rows.append(
+            [fit.terms[at], estimate, number(fit.se[at]), fixed(fit.t[at]), p_value(fit.p[at]), low, high]
+        )
+    return Grid(["term", "estimate", error, "t", "p", "95% low", "95% high"], rows)
+
+
+def quality(fit: Fit) -> str:
+    """How closely the model fits, in one line."""
+    decimals = _digits(1, 1 - fit.r2)
+    text = (
+        f"Residual SD {number(fit.sigma)} on {count(fit.df_resid, 'degree')} of freedom. "
+        f"R² {fixed(fit.r2, decimals)}, adjusted {fixed(fit.r2_adj, decimals)}"
+        f"{'' if fit.design.intercept else ' (about zero: there is no intercept)'}."
+    )
+    if math.isnan(fit.f):
+        return text
+    return f"{text} {'F' if fit.se_kind == 'classical' else 'Classical F'} {number(fit.f)}, p {p_value(fit.f_p)}."
+
+
+def _digits(value: float, uncertainty: float) -> int:
+    """Enough significant digits to show two of the uncertainty."""
+    if not (value and uncertainty > 0):
+        return 4
+    return min(max(math.ceil(math.log10(abs(value) / uncertainty)) + 2, 4), 13)

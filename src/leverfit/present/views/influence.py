@@ -1,0 +1,53 @@
+"""Influence as the leading rows, and what the first of them does."""
+
+import numpy as np
+
+from leverfit.diagnose.influence import Influence
+from leverfit.present.document import Document, Grid, Heading, Paragraph
+from leverfit.present.views.fit import title
+from leverfit.wording import DASH, fixed, number
+
+
+def describe(influence: Influence, amount: int = 10) -> Document:
+    fit = influence.fit
+    block, measures = influence.leading(amount)
+    labels = fit.source.labels(block.positions)
+    shifts = measures.coefficient_shifts(block)
+    # The term that each row moves by the most standard errors; the intercept only when it is alone.
+    moves = np.nan_to_num(np.abs(shifts) / np.where(fit.solution.kept, fit.solution.unit_se, np.inf))
+    moves[:, 0] *= not (fit.design.intercept and fit.rank > 1)
+    order = np.argsort(
+        -np.nan_to_num(measures.cooks if fit.sse else measures.leverage, nan=-1), kind="stable"
+    )
+    rows = []
+    for at in order:
+        term, moved = moves[at].argmax(), measures.cooks[at] > 1e-24
+        without = fit.coef[term] - shifts[at, term]
+        without *= abs(without) > 1e-12 * abs(fit.coef[term])
+        rows.append(
+            [
+                str(labels[at]),
+                number(0 if measures.cooks[at] <= 1e-24 else measures.cooks[at], 3),
+                number(measures.leverage[at], 3),
+                number(measures.residual[at] if moved or abs(measures.standardized[at]) > 1e-12 else 0),
+                fixed(measures.studentized[at]),
+                f"{fit.terms[term]}: {_change(fit.coef[term], without)}" if moved else DASH,
+            ]
+        )
+    header = [fit.source.label_name, "Cook's D", "leverage", "residual", "studentized", "without this row"]
+    return [
+        Heading(f"Most influential rows of {title(fit)}"),
+        Grid(header, rows, left=(0, 5)),
+        Paragraph(
+            f"Cook's D is how far leaving the row out moves the fit; over 4/n = {number(4 / fit.n, 2)} is worth a "
+            f"look. Leverage is how unusual its predictors are; the mean is {number(fit.rank / fit.n, 2)}. PRESS "
+            f"is {number(influence.press)}. Rows are judged one at a time here, so several bad ones can hide each "
+            "other; audit looks for those."
+        ),
+    ]
+
+
+def _change(before: float, after: float) -> str:
+    """Both values, with as many digits as it takes to tell them apart."""
+    digits = next((d for d in range(3, 10) if number(before, d - 1) != number(after, d - 1)), 10)
+    return f"{number(before, digits)} → {number(after, digits)}"
