@@ -1,0 +1,58 @@
+"""How far out in x a row lies: its Mahalanobis distance from the central rows, in the measured columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv, chdtri
+
+from leverfit.arrays import Floats, Mask
+from leverfit.diagnose.unmask.sample import Sample, middle
+from leverfit.diagnose.unmask.starts import smallest, squared_norms
+
+_MOST_ROWS = 4_000
+_TRIMMED = 0.001
+# This share of the clipped covariance of all rows keeps tied or curved columns from flattening the centre's.
+_RIDGE = 0.01
+
+
+@dataclass(frozen=True)
+class Ellipsoid:
+    centre: Floats
+    sphering: Floats
+    """(x - centre) @ sphering has unit covariance in the central rows. It ignores indicator columns."""
+    radius: float
+    """The distance that normal predictors pass, in any row at all, with probability about alpha."""
+
+
+def central_ellipsoid(sample: Sample, sound: Mask, rows: int, alpha: float) -> Ellipsoid:
+    """Start from the sound rows nearest to the medians, and admit those within the 99.9% ellipsoid."""
+    points = np.clip(sample.features[sound][:: -(-sample.rows // _MOST_ROWS), :-1], -1e100, 1e100)
+    size, width = points.shape
+    centre, sphering = sample.medians.copy(), np.zeros((len(sample.medians), width))
+    if not width or size < width + 3:
+        return Ellipsoid(centre, sphering, np.inf)
+
+    clipped = points / np.maximum(np.abs(points).max(axis=1, keepdims=True) / 3, 1)
+    ridge = _RIDGE * clipped.T @ clipped / size
+    members = smallest(squared_norms(points), (size + width + 1) // 2)
+    for _ in range(6):
+        count = np.count_nonzero(members)
+        mean = points[members].mean(axis=0)
+        centred = points[members] - mean
+        values, vectors = np.linalg.eigh(centred.T @ centred / (count - 1) + ridge)
+        matrix = vectors / np.sqrt(np.maximum(values, 1e-14 * values.max(initial=1.0)))
+        squares = squared_norms((points - mean) @ matrix)
+        limit = _squared_limit(_TRIMMED, count, width) * max(middle(squares) / chdtri(width, 0.5), 1)
+        members, earlier = members | (squares <= limit), members
+        if np.array_equal(members, earlier):
+            break
+    spread = sample.spread[sample.measured]
+    centre[sample.measured] += mean * spread
+    sphering[sample.measured] = matrix / spread[:, None]
+    return Ellipsoid(centre, sphering, float(np.sqrt(_squared_limit(alpha / rows, count, width))))
+
+
+def _squared_limit(level: float, count: int, width: int) -> float:
+    """The squared distance that a new normal row passes with this probability: Hotelling's T²."""
+    inside = max(float(betaincinv((count - width) / 2, width / 2, level)), 1e-300)
+    return (count * count - 1) / count * (1 - inside) / inside

@@ -1,0 +1,189 @@
+"""`unmask` and its result."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from leverfit import progress
+from leverfit.arrays import Floats, Integers, read_only
+from leverfit.core.fit import Fit
+from leverfit.diagnose.unmask.distance import central_ellipsoid
+from leverfit.diagnose.unmask.groups import find_groups
+from leverfit.diagnose.unmask.majority import find_majority
+from leverfit.diagnose.unmask.passes import Judge, draw, make_judge, sort_rows
+from leverfit.diagnose.unmask.sample import prepare
+from leverfit.errors import InputError
+from leverfit.result import Result, plain
+from leverfit.wording import count, listing, number
+
+MOST_COLUMNS = 1_200
+LISTED_ROWS = 2_000
+"""`to_dict` lists no more rows than this in any one place."""
+ROW_SETS = ("outliers", "suspects", "good_leverage", "masked", "swamped", "unjudged")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unmasked(Result):
+    """Every row judged against the majority's fit. Sets of rows are sorted positions in the input."""
+
+    fit: Fit
+    alpha: float
+    outliers: Integers
+    """Rows with |score| over `cutoff`. Clean data yields any at all with probability about `alpha`."""
+    suspects: Integers
+    """Further rows with |score| over 2.5, as chance alone also produces."""
+    good_leverage: Integers
+    """Rows with `distance` over `radius` that agree with the majority."""
+    masked: Integers
+    """Outliers with a Cook's distance of 4/n or less."""
+    swamped: Integers
+    """Other rows with a Cook's distance over 4/n."""
+    unjudged: Integers
+    """Rows that the others cannot predict, such as the only row of a level."""
+    outlier_scores: Floats
+    """The scores of `outliers`."""
+    scale: float
+    """The robust standard deviation, of a row of weight 1; 0 when the majority's fit is exact."""
+    cutoff: float
+    radius: float
+    tied: bool
+    """Whether ties in the response set `scale`."""
+    sample_scores: Floats
+    """The scores of an even sample of the rows (all of them in short data), for judging the noise's shape."""
+    judge: Judge
+
+    view = "unmasked"
+    exported = ("alpha", "scale", "cutoff", "radius", "counts", *ROW_SETS, "groups", "refit")
+
+    @property
+    def rows(self) -> Integers:
+        return self.fit.rows
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The size of each set of rows."""
+        return {name: len(getattr(self, name)) for name in ROW_SETS}
+
+    @cached_property
+    def refit(self) -> Fit:
+        """The fit without `outliers`."""
+        return self.fit.without(self.outliers)
+
+    @cached_property
+    def groups(self) -> tuple[Integers, ...]:
+        """`outliers`, split into the clusters that they form, largest first."""
+        return find_groups(self.fit.design, self.judge.centre, self.outliers, self.outlier_scores)
+
+    @cached_property
+    def score(self) -> Floats:
+        """Per row, the residual from the majority's fit without it, in its own robust standard deviations."""
+        return self._per_row(self.judge.scores)
+
+    @cached_property
+    def distance(self) -> Floats:
+        """Per row, the robust Mahalanobis distance of its predictors, indicator columns aside."""
+        return self._per_row(self.judge.distances)
+
+    def _per_row(self, function: Any) -> Floats:
+        return read_only(self.fit.design.collect(partial(_listed, function))[0])
+
+    def table(self) -> Any:
+        """Each row's status, score and distance. Of data beyond memory, the outliers alone."""
+        if self.fit.design.streamed:
+            rows, score = self.outliers, self.outlier_scores
+            distance = self.judge.distances(self.fit.design.take(rows))
+        else:
+            rows, score, distance = self.rows, self.score, self.distance
+        status = np.full(len(rows), "regular", "U13")
+        for name, members in zip(
+            ("outlier", "suspect", "good leverage", "unjudged"),
+            (self.outliers, self.suspects, self.good_leverage, self.unjudged),
+            strict=True,
+        ):
+            status[np.isin(rows, members)] = name
+        return self.fit.source.frame({"status": status, "score": score, "distance": distance}, rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        per_row = ("rows", "score", "distance")
+        values = {name: getattr(self, name) for name in self.exported}
+        if self.fit.n <= LISTED_ROWS:
+            return plain(values | {name: getattr(self, name) for name in (*per_row, "notes")})
+        values |= {name: values[name][:LISTED_ROWS] for name in ROW_SETS} | dict.fromkeys(per_row)
+        values["groups"] = [rows[np.isin(rows, values["outliers"])] for rows in self.groups[:LISTED_ROWS]]
+        note = f"The data is long, so scores are not listed, and each set of rows is cut at {LISTED_ROWS:,}."
+        return plain(values | {"notes": (*self.notes, note)})
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        fit, notes = self.fit, [*self.fit.notes]
+        if (sampled := len(self.judge.sampled_rows)) < fit.n:
+            notes.append(
+                f"The majority's fit comes from {sampled:,} of the {fit.n:,} rows: an even sample, and more of "
+                "those with high leverage. Every row was then judged against it."
+            )
+        if self.tied:
+            notes.append(
+                f"So many rows share a value of {fit.response} that they fit closely by ties alone. The robust "
+                f"standard deviation, {number(self.scale, 3)}, is taken from how far the other values lie."
+            )
+        elif self.scale == 0 and fit.sse:
+            notes.append("The majority's fit is exact, so scores are in units of its rounding error.")
+        if len(self.unjudged) == fit.n:
+            notes.append("There are too few rows beyond the coefficients to judge any of them.")
+        elif len(self.unjudged):
+            labels = listing(fit.source.labels(self.unjudged[:6]), len(self.unjudged))
+            notes.append(
+                f"{count(len(self.unjudged), 'row')} cannot be judged ({fit.source.label_name} {labels}): too "
+                "few other rows are alike in the predictors, as in a rare level of a category."
+            )
+        return tuple(notes)
+
+
+def _listed(function: Any, block: Any) -> list[Floats]:
+    return [function(block)]
+
+
+def unmask(fit: Fit, *, alpha: float = 0.05, seed: int = 0) -> Unmasked:
+    """Find the rows that the majority's fit cannot explain, even where they hide each other.
+
+    Up to about 40% of the rows may be bad. Clean data yields any outlier at all with probability `alpha`.
+    """
+    _check(fit, alpha, seed)
+    progress.report("Searching for the majority's fit")
+    block, even = draw(fit, seed)
+    kept = fit.solution.kept[int(fit.design.intercept) :]
+    sample = prepare(block.matrix()[:, kept], block.y, block.weights, fit.design.intercept)
+    majority = find_majority(sample, block.y, fit.n, alpha, seed)
+    sound = even & ~(np.abs(majority.scores) > majority.cutoff)
+    ellipsoid = central_ellipsoid(sample, sound, fit.n, alpha)
+    judge = make_judge(fit, block.positions, sample, majority, ellipsoid)
+    progress.report("Judging every row")
+    found = sort_rows(fit, judge, majority.cutoff, ellipsoid.radius)
+    return Unmasked(
+        fit,
+        float(alpha),
+        **{name: read_only(values) for name, values in found._asdict().items()},
+        scale=majority.scale * (not majority.exact) if len(found.unjudged) < fit.n else np.nan,
+        cutoff=majority.cutoff,
+        radius=ellipsoid.radius,
+        tied=majority.tied,
+        sample_scores=read_only(majority.scores[even]),
+        judge=judge,
+    )
+
+
+def _check(fit: Fit, alpha: float, seed: int) -> None:
+    if not isinstance(fit, Fit):
+        raise InputError(f"unmask takes the result of leverfit.ols, not {type(fit).__name__}.")
+    if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        raise InputError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    if fit.rank > MOST_COLUMNS:
+        raise InputError(
+            f"unmask takes up to {MOST_COLUMNS:,} coefficients, and this fit has {fit.rank:,}. Use fewer terms "
+            "or merge rare levels; influence has no such limit."
+        )

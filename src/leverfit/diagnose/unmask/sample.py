@@ -1,0 +1,146 @@
+"""The rows that are searched, in coordinates that neither units nor wild values can spoil."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from leverfit.arrays import Floats, Integers, Mask
+
+MAD_TO_SIGMA = 1.4826
+# In typical rows: with a row beyond the first, sums of squares lose too many digits and QR takes over; a row
+# beyond the second, such as a fill value of 1e37, is damped to count as if it lay there.
+_LOPSIDED = 100
+_FARTHEST = 1e10
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Weighted rows. The design is `basis`: √w · [1, x - shift] @ `transform`, nearly orthonormal."""
+
+    basis: Floats
+    response: Floats
+    """√w · (y - shift)."""
+    root_weights: Floats
+    features: Floats
+    """The measured (not indicator) columns and then y, in robust standard deviations from their medians."""
+    measured: Integers
+    factors: tuple[Integers, ...]
+    """For each run of indicator columns that exclude each other, the level of every row."""
+    medians: Floats
+    spread: Floats
+    shift: Floats
+    """Of x and then y: their medians, or 0 without an intercept."""
+    transform: Floats
+    sizes: Floats
+    """The typical magnitude of each column and then of y, for judging rounding."""
+    intercept: bool
+    lopsided: bool
+    damped: Mask
+
+    @property
+    def rows(self) -> int:
+        return len(self.basis)
+
+    @property
+    def rank(self) -> int:
+        return self.basis.shape[1]
+
+    @cached_property
+    def squared_lengths(self) -> Floats:
+        return np.einsum("ij,ij->i", self.basis, self.basis)
+
+    @cached_property
+    def far(self) -> Mask:
+        """Rows plainly far out in the measured columns."""
+        squares = np.square(np.clip(self.features[:, :-1], -1e3, 1e3)).sum(axis=1)
+        return squares > 2 * middle(squares) + 8
+
+    def subset(self, rows: Integers) -> "Sample":
+        return replace(
+            self,
+            basis=self.basis[rows],
+            response=self.response[rows],
+            root_weights=self.root_weights[rows],
+            features=self.features[rows],
+            damped=self.damped[rows],
+            factors=tuple(codes[rows] for codes in self.factors),
+        )
+
+
+def prepare(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -> Sample:
+    """The sample of these rows. `x` has no column of ones."""
+    columns = np.vstack([x.T, y])
+    ordered = np.sort(columns, axis=1)
+    centre, spread = _median_and_spread(ordered)
+    low, high = ordered[:, :1], ordered[:, -1:]
+    two_valued = ((ordered == low) | (ordered == high)).all(axis=1)[:-1]
+    standard = (columns - centre[:, None]) / spread[:, None]
+    sparse = ((standard == 0).mean(axis=1) > 0.5)[:-1] | ((columns == 0).mean(axis=1) > 0.45)[:-1]
+    measured = np.flatnonzero(~two_valued & ~sparse)
+    indicators = np.flatnonzero(two_valued & (high > low)[:-1, 0])
+
+    root_weights = np.ones(len(y)) if weights is None else np.sqrt(weights)
+    magnitude = np.abs(centre) + spread
+    if intercept:
+        shift, units, design = centre, np.r_[1, spread[:-1]], np.vstack([np.ones(len(y)), standard[:-1]])
+    else:
+        shift, units, design = np.zeros_like(centre), magnitude[:-1], columns[:-1] / magnitude[:-1, None]
+    design = design.T * root_weights[:, None]
+    reach = np.abs(design).max(axis=1, initial=0)
+    typical = middle(reach[reach > 0]) if reach.any() else 1.0
+    whitening = _whitening(design / np.maximum(reach, 3 * typical)[:, None]) / (3 * typical)
+    damping = 1 / np.maximum(reach / (_FARTHEST * typical), 1)
+    return Sample(
+        basis=design @ whitening * damping[:, None],
+        response=(y - shift[-1]) * root_weights * damping,
+        root_weights=root_weights * damping,
+        features=standard[np.r_[measured, -1]].T,
+        measured=measured,
+        factors=_factors(columns[indicators] == high[indicators]),
+        medians=centre[:-1],
+        spread=spread[:-1],
+        shift=shift,
+        transform=whitening / units[:, None],
+        sizes=magnitude * middle(root_weights),
+        intercept=intercept,
+        lopsided=bool(reach.max() > _LOPSIDED * typical),
+        damped=damping < 1,
+    )
+
+
+def middle(values: Floats) -> float:
+    """The upper median, which is one of the values."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def _median_and_spread(ordered: Floats) -> tuple[Floats, Floats]:
+    """Of each sorted row. Values tied at the median are left out of the spread, so that it is never 0."""
+    size = ordered.shape[1]
+    centre = ordered[:, size // 2]
+    deviations = np.sort(np.abs(ordered - centre[:, None]), axis=1)
+    ties = np.count_nonzero(deviations == 0, axis=1)
+    spread = MAD_TO_SIGMA * deviations[np.arange(len(ordered)), (ties + size - 1) // 2]
+    return centre, np.where(spread > 0, spread, np.where(centre != 0, np.abs(centre), 1))
+
+
+def _whitening(design: Floats) -> Floats:
+    """T such that design @ T is orthonormal, without the directions that these rows do not span."""
+    values, vectors = np.linalg.eigh(design.T @ design)
+    if not len(values) or values[0] > 1e-10 * values[-1]:
+        return vectors / np.sqrt(values)
+    _, singular, right = np.linalg.svd(np.linalg.qr(design, mode="r"), full_matrices=False)
+    spanned = singular > 1e-13 * singular[0]
+    return right[spanned].T / singular[spanned]
+
+
+def _factors(indicators: Mask) -> tuple[Integers, ...]:
+    factors: list[Integers] = []
+    code = 0
+    for present in indicators:
+        if not factors or factors[-1][present].any():
+            factors.append(np.zeros(len(present), np.int64))
+            code = 0
+        code += 1
+        factors[-1][present] = code
+    return tuple(factors)

@@ -1,0 +1,78 @@
+"""Unmasking as the groups of outliers, what they do to the coefficients, and the other rows of note."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from leverfit.arrays import Integers
+from leverfit.diagnose.unmask import SUSPECT, Unmasked
+from leverfit.present.document import Document, Grid, Heading, Item, Paragraph
+from leverfit.present.views.fit import title
+from leverfit.wording import count, fixed, listing, number
+
+_GROUPS = 8
+_TERMS = 10
+_NAMED = 6
+
+
+def describe(found: Unmasked) -> Document:
+    source, groups = found.fit.source, found.groups[:_GROUPS]
+    others = [
+        (found.masked, "Masked", "outliers that Cook's distance (over 4/n) misses"),
+        (found.swamped, "Swamped", "over 4/n in Cook's distance, but not outliers"),
+        (found.suspects, "Suspects", f"beyond {SUSPECT} robust SDs, as about 1 sound row in 80 is"),
+        (found.good_leverage, "Good leverage", "far out in the predictors, but in line with the majority"),
+    ]
+    shown = np.unique(np.concatenate([rows[:_NAMED] for rows in (*groups, *(each[0] for each in others))]))
+    labels = dict(zip(shown.tolist(), source.labels(shown), strict=True))
+
+    def named(rows: Integers) -> str:
+        return listing([labels[row] for row in rows[:_NAMED].tolist()], len(rows))
+
+    document: Document = [Heading(f"Outliers of {title(found.fit)}"), Paragraph(_summary(found))]
+    if groups:
+        document += [_group_grid(found, groups, named), _coefficient_grid(found)]
+    return document + [
+        Item("-", f"{name}, {meaning}: {source.label_name} {named(rows)}.")
+        for rows, name, meaning in others
+        if len(rows)
+    ]
+
+
+def _summary(found: Unmasked) -> str:
+    if len(found.unjudged) == found.fit.n:
+        return "No row can be judged."
+    limit = (
+        f"more than {fixed(found.cutoff, 1)} robust SDs (of {number(found.scale, 3)}) from the majority's fit"
+        if found.scale
+        else "off the majority's exact fit"
+    )
+    if not len(found.outliers):
+        return f"No outliers: no row lies {limit}."
+    groups = len(found.groups)
+    split = f", in {groups:,} groups" if groups > 1 else ""
+    largest = f" The largest {_GROUPS} are shown." if groups > _GROUPS else ""
+    return (
+        f"{count(len(found.outliers), 'row lies', 'rows lie')} {limit}{split}.{largest} Clean data shows any "
+        f"such row with probability {found.alpha:g}."
+    )
+
+
+def _group_grid(found: Unmasked, groups: tuple[Integers, ...], named: Callable[[Integers], str]) -> Grid:
+    cells = []
+    for rows in groups:
+        score = float(np.median(found.outlier_scores[np.searchsorted(found.outliers, rows)]))
+        size = f"{number(abs(score), 3)} SDs " if found.scale else ""
+        cells.append([f"{len(rows):,}", size + ("above" if score > 0 else "below"), named(rows)])
+    return Grid(["rows", "typically", found.fit.source.label_name], cells, left=(2,))
+
+
+def _coefficient_grid(found: Unmasked) -> Grid:
+    """The terms that the outliers move by the most standard errors, in the model's order."""
+    fit, refit = found.fit, found.refit
+    moves = np.abs(fit.coef - refit.coef) / np.where(fit.solution.kept, fit.solution.unit_se, np.inf)
+    shown = np.sort(np.argsort(-moves, kind="stable")[:_TERMS])
+    header = "term" if len(fit.terms) <= _TERMS else f"{_TERMS} most moved terms"
+    columns = (fit.coef, refit.coef, refit.se)
+    cells = [[fit.terms[at], *(number(column[at]) for column in columns)] for at in shown]
+    return Grid([header, "all rows", "without outliers", "std. error"], cells)
