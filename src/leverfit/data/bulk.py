@@ -10,9 +10,9 @@ from leverfit.arrays import Integers, Mask
 from leverfit.data import scanner
 from leverfit.data.columns import ColumnReader
 from leverfit.data.layout import Layout
+from leverfit.data.pieces import Piece
 from leverfit.data.records import ALIGNED, QuoteError, Record, records, split_lines
 from leverfit.data.rows import EDGE_ROWS, TOTAL_WORDS, RowJudge
-from leverfit.data.streamed import Piece
 from leverfit.data.text import Block
 
 _LOWER_CASE = np.uint64(0x2020202020202020)

@@ -64,6 +64,7 @@ class CellReader:
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """How the cells were read, with {} in place of the column's name."""
         return tuple(self._notes)
 
     def read(self, cells: Categories, locate: Locate) -> Column:
@@ -121,7 +122,7 @@ class CellReader:
         ):
             if len(dates) <= len(numbers):
                 return "number"
-            self._note(f"{self.name} holds dates, counted in days since 1970.")
+            self._note("Read {} as dates, counted in days since 1970.")
             return "date"
         return "text"
 
@@ -154,7 +155,7 @@ class CellReader:
         """The decimal mark, or None when no cell proves it."""
         mark = self.options.decimal or self._decimal_witness[0]
         if mark == ",":
-            self._note(f"{self.name} was read with a decimal comma.")
+            self._note("Read {} with a decimal comma.")
         return mark
 
     @cached_property
@@ -173,7 +174,7 @@ class CellReader:
         numbers = (spelling.read_number(text) or spelling.read_number(text, ",") for text in self.head)
         unit = next((number[1] for number in numbers if number and number[1]), "")
         if unit:
-            self._note(f"{self.name} was read without its {unit} signs.")
+            self._note(f"Read {{}} without the {unit} signs.")
         return unit
 
     def plain_mark(self) -> str | None:
@@ -227,7 +228,7 @@ class CellReader:
                 order = possible[0]
                 break
         if order:
-            self._note(f"The dates in {self.name} were read {_ORDERS[order]}.")
+            self._note(f"Read the dates in {{}} with the {_ORDERS[order]}.")
         return order
 
     def _date(self, text: str) -> float | None:
@@ -263,24 +264,25 @@ class CellReader:
         if self._missing_values and (spelling.read_number(text) or [None])[0] in self._missing_values:
             return None
         if text == "NA" and self.head and all(re.fullmatch("[A-Z]{2}", code) for code in self.head):
-            self._note(f"'NA' in {self.name} was read as a code like the others; --na NA makes it missing.")
+            self._note("In {}, read 'NA' as a code like the others; --na NA makes it missing.")
         elif text in spelling.MISSING_ANYWHERE:
-            self._note(f"{text!r} in {self.name} was read as missing, not as a category.")
+            self._note(f"In {{}}, read {text!r} as missing, not as a category.")
             return None
         usual = self._spellings.setdefault(folded := text.casefold(), text)
         if usual == text:
             return text
-        pair = f"{listing(sorted([repr(usual), repr(text)]))} in {self.name}"
+        pair = listing(sorted([repr(usual), repr(text)]))
         if self.role == "categorical":
-            self._note(f"{pair} differ only in case, and were kept apart.")
+            self._note(f"In {{}}, {pair} differ only in case, and were kept apart.")
             return text
         if folded != "no" and (
             len(folded) < 3 or len(set(folded)) < 2 or _is_mixed(text) and _is_mixed(usual)
         ):
             raise CellError(  # as with the genotypes AA and Aa, or mPa and MPa, case may be the whole meaning
-                f"{pair} differ only in case. Spell them alike, or write C({self._in_formula}) to keep them apart."
+                f"{pair} in column {self.name!r} differ only in case. "
+                f"Spell them alike, or write C({self._in_formula}) to keep them apart."
             )
-        self._note(f"{pair} were read as one category; C({self._in_formula}) keeps them apart.")
+        self._note(f"In {{}}, read {pair} as one category; C({self._in_formula}) keeps them apart.")
         return usual
 
     def _note(self, sentence: str) -> None:

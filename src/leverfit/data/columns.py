@@ -54,10 +54,6 @@ class ColumnReader:
     def cells(self) -> CellReader:
         return CellReader(self.name, self.role, self.options, self._scan, self._doubt_point)
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.cells.notes if "cells" in vars(self) else ()
-
     def read(self, raw: Raw, locate: Locate) -> Column:
         plain = simplify(raw, self.name)
         if isinstance(plain, np.ndarray):
@@ -113,6 +109,15 @@ class ColumnReader:
                 from leverfit.data.series import matching
 
                 yield from matching(plain, pattern)
+
+
+def notes_of(readers: Iterable[ColumnReader]) -> tuple[str, ...]:
+    """How the columns' text was read, with one sentence for all the columns that it is true of."""
+    names: dict[str, list[str]] = {}
+    for reader in readers:
+        for note in reader.cells.notes if "cells" in vars(reader) else ():
+            names.setdefault(note, []).append(reader.name)
+    return tuple(note.replace("{}", listing(columns), 1) for note, columns in names.items())
 
 
 def _without_unused(codes: Any, levels: tuple[str, ...]) -> Categories:

@@ -3,15 +3,18 @@
 import sys
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
 from leverfit.data.files import InputFile
 from leverfit.data.layout import HEAD_LINES, HeadedTable, find_layout
+from leverfit.data.pieces import PART_BYTES, Piece, Spread
 from leverfit.data.records import QuoteError, Record, records, split_lines
 from leverfit.data.rows import RowJudge
 from leverfit.data.source import ReadOptions, Selection, Source
-from leverfit.data.streamed import Piece, StreamedSource
+from leverfit.data.streamed import StreamedSource
 from leverfit.data.text import ENCODING_REMEDY, LONGEST_LINE, Block, TextFile
 from leverfit.errors import InputError
 
@@ -25,7 +28,7 @@ def _is_small(data: bytes) -> bool:
 
 class DelimitedTable(HeadedTable):
     def __init__(self, file: InputFile, wanted: Sequence[str], options: ReadOptions):
-        self.text, self.options = TextFile(file, options.encoding), options
+        self.file, self.text, self.options = file, TextFile(file, options.encoding), options
         with closing(self.text.blocks(FIRST_BLOCK_BYTES)) as blocks:
             head = next(blocks).data
             if head.count(b"\n") < 10:
@@ -37,41 +40,73 @@ class DelimitedTable(HeadedTable):
         # Enough rows, even of a wide file, to settle what its columns hold.
         self.first_size = min(max(FIRST_BLOCK_BYTES, 300 * len(lines[-1])), 32 << 20)
 
+    def source(self, selection: Selection) -> "DelimitedSource":
+        return DelimitedSource(self, selection)
+
     def select(self, selection: Selection) -> Source:
-        return DelimitedSource(self, selection).loaded_if_small()
+        return self.source(selection).loaded_if_small()
 
 
 class DelimitedSource(StreamedSource):
     line_name = "line"
 
     def __init__(self, table: DelimitedTable, selection: Selection):
-        file = table.text.file
-        super().__init__(selection, table.options, file.origin, file.paths, table.layout.doubts_point())
-        self.table = table
+        super().__init__(selection, table.options, table.origin, table.layout.doubts_point())
+        self.table, self.paths = table, table.file.paths
 
     def pieces(self, names: Sequence[str], *, as_stored: bool = False) -> Generator[Piece, None, None]:
-        text, layout = self.table.text, self.table.layout
-        places = {name: self.table.place(name) for name in names}
-        judge = RowJudge(layout, {self.table.place(name) for name in self.needed}, self.origin)
-        line, unfinished = layout.body + 1, b""
-        for block in text.blocks(self.table.first_size, layout.body):
-            block, result = block._replace(data=unfinished + block.data), None
-            if not _is_small(block.data):
-                from leverfit.data.bulk import read_block
-
-                numeric = {} if as_stored else {n: self.readers[n] for n in names if n != self.selection.id}
-                result = read_block(block, line, judge, places, numeric)
-            piece, line, unfinished = result or self._split(block, line, judge, places)
+        judge, skipped = self._judge(), self.table.layout.body
+        line, unfinished = skipped + 1, b""
+        for block in self.table.text.blocks(self.table.first_size, skipped):
+            block = block._replace(data=unfinished + block.data)
+            piece, line, unfinished = self._read(block, line, judge, names, as_stored)
             if len(unfinished) > LONGEST_LINE:
                 raise self._quote_error(line)
             yield piece
-        encoding = [] if text.encoding.startswith("utf") else [f"The text was read as {text.encoding}."]
-        self.layout_notes = [*encoding, *layout.notes(), *judge.notes()]
+
+    def parts(self, spread: Spread) -> list[tuple[range, int]]:
+        """The bytes that each task on a cluster reads, and the number of their first line."""
+        text, skipped = self.table.text, self.table.layout.body
+        spans = text.spans(PART_BYTES, skipped)
+        counts = spread(lambda span: text.block(span).data.count(b"\n"), spans[:-1])
+        return list(zip(spans, accumulate(counts, initial=skipped + 1), strict=True))
+
+    def read_part(self, part: tuple[range, int]) -> Piece:
+        piece, line, unfinished = self._read(
+            self.table.text.block(part[0]), part[1], self._judge(), self.needed, False
+        )
+        if unfinished:
+            raise InputError(
+                f"{self.origin}, line {line} has a quoted line break, so the file cannot be divided among workers. "
+                "Read it without --scheduler, or save it as Parquet."
+            )
+        return piece
+
+    def _judge(self) -> RowJudge:
+        return RowJudge(self.table.layout, set(map(self.table.place, self.needed)), self.origin)
+
+    def _read(
+        self, block: Block, line: int, judge: RowJudge, names: Sequence[str], as_stored: bool
+    ) -> tuple[Piece, int, bytes]:
+        """The block's rows, the number of the line that follows them, and the row that it leaves unfinished."""
+        places, result = {name: self.table.place(name) for name in names}, None
+        if not _is_small(block.data):
+            from leverfit.data.bulk import read_block
+
+            readers = {
+                name: self.readers[name] for name in names if not as_stored and name != self.selection.id
+            }
+            result = read_block(block, line, judge, places, readers)
+        piece, line, unfinished = result or self._split(block, line, judge, places)
+        encoding = self.table.text.encoding
+        notes = (
+            [] if encoding.startswith("utf") else [f"Read the text as {encoding}; --encoding names another."]
+        )
+        return replace(piece, notes=[*notes, *judge.layout.notes(), *judge.notes()]), line, unfinished
 
     def _split(
         self, block: Block, line: int, judge: RowJudge, places: Mapping[str, int]
     ) -> tuple[Piece, int, bytes]:
-        """The block's rows, the number of the line that follows them, and the row that it leaves unfinished."""
         try:
             lines = split_lines(block.data.decode())
         except UnicodeDecodeError as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leverfit.data.columns import ColumnReader, Raw, is_ready, role_of
+from leverfit.data.columns import ColumnReader, Raw, is_ready, notes_of, role_of
 from leverfit.data.labels import kept_labels
 from leverfit.data.memory import MemorySource
 from leverfit.data.names import NamedTable
@@ -32,15 +32,16 @@ class _HeldTable(NamedTable):
         ids = (selection.id, kept_labels(self._raw(selection.id))) if selection.id else None
         size = self._size({**columns, ids[0]: ids[1]} if ids else columns)
         source = MemorySource(size, columns, index=self.index, ids=ids)
+        readers = []
         for name, raw in columns.items():
             if not is_ready(raw, self.options):
                 reader = ColumnReader(name, role_of(name, selection), self.options, [raw].__iter__)
                 columns[name] = reader.read(raw, source.locate)
-                source.notes += reader.notes
+                readers.append(reader)
             column = columns[name]
             if not source.borrowed and isinstance(column, np.ndarray):
                 source.borrowed = column is raw or column.base is not None
-        vars(source)["owner"] = self  # see PandasTable
+        source.notes, source.owner = notes_of(readers), self
         return source
 
 

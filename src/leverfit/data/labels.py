@@ -25,7 +25,9 @@ def joined(parts: Sequence[Any]) -> Any:
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate(parts)
     if type(parts[0]).__module__.startswith("pandas"):
-        return parts[0].append(list(parts[1:]))
+        import pandas as pd
+
+        return pd.Index(parts[0]).append([pd.Index(part) for part in parts[1:]])
     import polars as pl
 
     return pl.concat(map(as_series, parts))

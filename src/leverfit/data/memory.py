@@ -49,6 +49,9 @@ class ArraySource(Source):
 class MemorySource(ArraySource):
     """Columns in memory. Rows are labelled by `ids`, else by the pandas `index`, else by their `lines` in a file."""
 
+    owner: object = None
+    """What must stay alive as long as the columns do."""
+
     def __init__(
         self,
         size: int,

@@ -36,9 +36,13 @@ def open_table(data: Any, wanted: Sequence[str] = (), options: ReadOptions = _DE
 
                 return LazyTable(data, options)
             case "dask" | "dask_expr", "DataFrame":
-                from leverfit.data.cluster import DaskTable
+                from leverfit.data.partitioned import DaskTable
 
                 return DaskTable(data, options)
+            case "leverfit", "ClusterFile":
+                from leverfit.data.partitioned import ClusterTable
+
+                return ClusterTable(open_table(data.path, wanted, options))
     raise InputError(
         f"Cannot read a {type(data).__name__} as a table. "
         "Give a path, a dict of columns, or a pandas, polars, Arrow or Dask table."

@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import IO, Any, NamedTuple
 
 from charset_normalizer import from_bytes
@@ -91,6 +92,32 @@ class TextFile:
                     return
                 yield Block(b"".join(parts), min(stored.tell() / max(self.file.size, 1), 1.0), False)
                 size = BLOCK_BYTES
+
+    def spans(self, size: int, skip_lines: int) -> list[range]:
+        """The file's bytes in spans of whole lines, which can be read apart."""
+        if self._is_gzipped or not self._is_plain:
+            raise InputError(
+                f"{self.origin} cannot be divided among workers: only Parquet and uncompressed UTF-8 text can. "
+                "Read it without --scheduler."
+            )
+        with self.file.open() as stream:
+            stream.seek(3 * (stream.read(3) == codecs.BOM_UTF8))
+            for _ in range(skip_lines):
+                stream.readline(LONGEST_LINE)
+            bounds = [stream.tell()]
+            while (
+                stream.seek(size, io.SEEK_CUR) + len(stream.readline(LONGEST_LINE)) + TAIL_BYTES
+                < self.file.size
+            ):
+                bounds.append(stream.tell())
+        return [range(*pair) for pair in pairwise([*bounds, self.file.size])]
+
+    def block(self, span: range) -> Block:
+        with self.file.open() as stream:
+            stream.seek(span.start)
+            data = stream.read(len(span))
+        self.file.check()
+        return Block(data, span.stop / self.file.size, span.stop == self.file.size)
 
 
 class _Transcoded:

@@ -1,0 +1,75 @@
+"""A polars LazyFrame, run in batches on every pass."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+
+import polars as pl
+from xxhash import xxh3_64
+
+from leverfit.data.names import NamedTable
+from leverfit.data.pieces import Piece
+from leverfit.data.source import ReadOptions, Selection, Source
+from leverfit.data.streamed import StreamedSource
+from leverfit.errors import InputError
+
+
+@contextmanager
+def polars_errors(origin: str, remedy: str) -> Iterator[None]:
+    """Turns a failure to read into an InputError."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")[:300]
+        raise InputError(f"Cannot read {origin}: {cause}. {remedy}") from None
+
+
+def frames_of(query: pl.LazyFrame, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """These columns in batches, then an empty frame, which has their types even if there are no rows."""
+    # A name such as '*' or '^x$' must not be taken for a pattern, so columns are picked by position.
+    places = {name: place for place, name in enumerate(query.collect_schema())}
+    selected = query.select(pl.nth([places[name] for name in names] or [0]))
+    yield from filter(len, selected.collect_batches())
+    yield pl.DataFrame(schema=selected.collect_schema())
+
+
+class LazyTable(NamedTable):
+    def __init__(self, query: pl.LazyFrame, options: ReadOptions):
+        with polars_errors("the LazyFrame", "Check that its collect() works."):
+            super().__init__(query.collect_schema().names())
+        self.query, self.options = query, options
+
+    def select(self, selection: Selection) -> Source:
+        return LazySource(self.query, selection, self.options).loaded_if_small()
+
+
+class LazySource(StreamedSource):
+    """What lies behind a query is unknown, so each column's digest must be the same on every pass."""
+
+    def __init__(self, query: pl.LazyFrame, selection: Selection, options: ReadOptions):
+        super().__init__(selection, options, origin="")
+        self._query = query
+        self._digests: dict[str, int] = {}
+
+    def pieces(self, names: Sequence[str], *, as_stored: bool = False) -> Generator[Piece, None, None]:
+        digests = {name: xxh3_64() for name in names}
+        with polars_errors("the LazyFrame", "Check that its collect() works."):
+            for frame in frames_of(self._query, names):
+                columns = {name: frame.get_column(name) for name in names}
+                for name, column in columns.items():
+                    digests[name].update(_hashable(column).to_numpy())
+                if not frame.height:
+                    self._compare({name: digest.intdigest() for name, digest in digests.items()})
+                yield Piece(frame.height, columns, None if frame.height else 1.0)
+
+    def _compare(self, digests: dict[str, int]) -> None:
+        if any(self._digests.setdefault(name, digest) != digest for name, digest in digests.items()):
+            raise InputError(
+                "The LazyFrame gave other rows than on an earlier pass: its files changed, or its query has no "
+                "fixed order. Write it out with sink_parquet, and use that file."
+            )
+
+
+def _hashable(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Categorical:  # its codes may differ from run to run
+        column = column.cast(pl.String)
+    return column if column.dtype.is_float() else column.hash()
