@@ -23,7 +23,7 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
 def as_real(values: Any, name: str) -> NDArray[Any]:
     """The caller's numbers as an array of a real dtype, uncopied where they are one already."""
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(float).filled(np.nan)
+        return np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype.kind == "O":

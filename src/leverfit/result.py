@@ -47,10 +47,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         if value.dtype.kind != "f":
             return value.tolist()
-        finite = np.isfinite(value)
-        return (
-            value + 0.0 if finite.all() else np.where(finite, (value + 0.0).astype(object), None)
-        ).tolist()
+        values = value + 0.0
+        if not (finite := np.isfinite(values)).all():
+            values = values.astype(object)
+            values[~finite] = None
+        return values.tolist()
     if isinstance(value, np.generic):
         return plain(value.item())
     if isinstance(value, Result):

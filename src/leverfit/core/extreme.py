@@ -8,6 +8,7 @@ all summed over the other rows j. Nothing cancels in these, and one pass serves 
 """
 
 from functools import partial
+from operator import add
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def near_one(solution: Solution, leverage: Floats) -> Mask:
 
 def resolve_leverage(design: Design, solution: Solution, rows: Block) -> tuple[Floats, Floats]:
     """1 - h and the residual of rows with leverage near 1. Both are exactly 0 where h is 1."""
-    squares, products = design.reduce(partial(_leverage_sums, solution, rows), np.add)
+    squares, products = design.reduce(partial(_leverage_sums, solution, rows), add)
     leverage = 0.5 + np.sqrt(np.maximum(0.25 - squares, 0))
     defined = np.sqrt(squares) > _hat_noise(solution)
     return defined * squares / leverage, defined * -products / leverage / rows.root_weights + 0.0
@@ -35,7 +36,7 @@ def resolve_leverage(design: Design, solution: Solution, rows: Block) -> tuple[F
 def sse_without(design: Design, solution: Solution, rows: Block, predicted_residual: Floats) -> Floats:
     """The SSE of the fit without each of these rows; 0 where the others fit exactly."""
     missed = predicted_residual * rows.root_weights
-    sse = design.reduce(partial(_remaining_squares, solution, rows, missed), np.add)
+    sse = design.reduce(partial(_remaining_squares, solution, rows, missed), add)
     return np.where(np.sqrt(sse) > 8 * EPSILON * (solution.spread + solution.size), sse, 0)
 
 

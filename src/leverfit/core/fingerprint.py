@@ -22,6 +22,6 @@ class Fingerprints(dict[range, int]):
                 digest.update(np.ascontiguousarray(run).data)
         if self.setdefault(rows, value := digest.intdigest()) != value:
             raise InputError(
-                "The data has changed since it was fitted; a fit borrows large arrays instead of copying them. "
-                "Fit again, or fit a copy."
+                "The data has changed since it was fitted; a fit borrows large arrays instead of copying "
+                "them. Fit again, or fit a copy."
             )

@@ -16,7 +16,7 @@ from leverfit.core.doubled import Doubled
 from leverfit.core.inference import critical_t, p_values, residual_sigma, t_values
 from leverfit.core.robust import robust_meat
 from leverfit.core.solution import Solution
-from leverfit.core.solve import out_of_range, solve_carefully, solve_quickly, sse_is_sound
+from leverfit.core.solve import check_range, solve_carefully, solve_quickly, sse_is_sound
 from leverfit.core.summary import Summary
 from leverfit.data.source import ReadOptions, Source
 from leverfit.errors import InputError
@@ -258,8 +258,8 @@ class Fit(Result):
             notes.append(f"Left out {_left_out(self.design)}.")
         if self.aliased:
             notes.append(
-                f"Aliased: {listing(self.aliased)}. Each is constant or follows from earlier terms in the rows "
-                "used, so its coefficient is set to 0 and has no standard error."
+                f"Aliased: {listing(self.aliased)}. Each is constant or follows from earlier terms in the "
+                "rows used, so its coefficient is set to 0 and has no standard error."
             )
         if not self.df_resid:
             notes.append(
@@ -303,11 +303,7 @@ def fit_design(design: Design, se_kind: str, request: Request | None) -> Fit:
     solution = None if careful else solve_quickly(summary, design.intercept)
     if solution is None:
         summary = summary if isinstance(summary.gram, Doubled) else design.summary(True)
-        if (at := out_of_range(summary)) is not None:
-            name = ("the weights", *design.coder.names, design.coder.response_name)[at]
-            raise InputError(
-                f"The size of {name} is outside the limits of 1e-100 and 1e100. Change its units."
-            )
+        check_range(summary, (*design.coder.names, design.coder.response_name))
         solution = solve_carefully(summary, design.intercept)
     elif not sse_is_sound(solution):
         solution = replace(solution, sse=design.reduce(partial(_squared_residuals, solution), add))

@@ -51,7 +51,7 @@ def as_vector(values: Any, name: str, size: int) -> NDArray[Any]:
 
 
 def shared_index(*inputs: Any) -> Any:
-    """The index of the pandas objects among the inputs. Rows pair by position, so their indexes must agree."""
+    """The index of the pandas objects among the inputs. Rows pair by position, so it must be one."""
     pandas = sys.modules.get("pandas")
     indexes = [
         each.index for each in inputs if pandas and isinstance(each, (pandas.Series, pandas.DataFrame))

@@ -15,8 +15,10 @@ from leverfit.core.threads import in_parallel
 from leverfit.data.memory import ArraySource
 from leverfit.data.open import open_table
 from leverfit.data.source import Batch, ReadOptions, Selection, Source
-from leverfit.errors import InputError, suggest
+from leverfit.errors import InputError, RowError, suggest
 from leverfit.formula.encoder import Encoder
+from leverfit.formula.levels import Levels
+from leverfit.wording import listing
 
 
 def estimates(
@@ -25,8 +27,24 @@ def estimates(
     """Per input row, the estimate, and if `factor` is given ‖z @ factor‖², its variance. NaN for gaps."""
     coder = design.coder
     source, names = _table(coder, new, options) if isinstance(coder, Encoder) else _matrix(coder, new)
+    estimate = partial(_batch, coder, solution, factor, names, _level_relations(coder, solution))
     with located(source):
-        return np.concatenate(list(source.map(partial(_batch, coder, solution, factor, names))), axis=1)
+        return np.concatenate(list(source.map(estimate)), axis=1)
+
+
+def _level_relations(coder: Coder, solution: Solution) -> list[tuple[Floats, str]]:
+    """The relations among indicator columns that only levels absent from the fit's rows can break."""
+    if not isinstance(coder, Encoder):
+        return []
+    variables = coder.model.variables
+    categories = {variables[at].name for at, learnt in coder.learnt.items() if isinstance(learnt, Levels)}
+    found = []
+    for relation in solution.relations:
+        involved = np.flatnonzero(np.abs(relation[1:-1]) > 1e-6)
+        names = sorted({variable.name for at in involved for variable in coder.column_variables[at]})
+        if categories.issuperset(names):
+            found.append((relation, listing(names)))
+    return found
 
 
 def _matrix(coder: Coder, new: Any) -> tuple[Source, dict[str, str]]:
@@ -59,7 +77,12 @@ def _table(encoder: Encoder, new: Any, options: ReadOptions) -> tuple[Source, di
 
 
 def _batch(
-    coder: Coder, solution: Solution, factor: Floats | None, names: dict[str, str], batch: Batch
+    coder: Coder,
+    solution: Solution,
+    factor: Floats | None,
+    names: dict[str, str],
+    relations: list[tuple[Floats, str]],
+    batch: Batch,
 ) -> Floats:
     output = np.full((1 if factor is None else 2, batch.size), np.nan)
     compiled = batch.size * len(solution.shift) >= COMPILED_CELLS
@@ -70,6 +93,10 @@ def _batch(
         # With y at its shift, the residual is the shift less the estimate.
         y = np.full(len(usable.rows), solution.shift[-1])
         block = Block(coder.pieces(usable.columns, usable.rows), y, None, usable.rows, compiled)
+        for relation, categories in relations:
+            if (unseen := np.abs(solution.combine(block, relation)) > 1e-3).any():
+                problem = f"no row of the fit has these values of {categories} to predict from."
+                raise RowError(int(block.rows[unseen.argmax()]), problem)
         places = block.positions - batch.start
         output[0, places] = y - solution.residuals(block)
         if factor is not None:

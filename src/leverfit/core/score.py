@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def score(fit: Fit, coef: Any) -> Score:
     # The constant about the shifts is a difference of large numbers when the data is far from the origin.
     parts = Doubled.of(contrast) * solution.shift
     contrast[0] = math.fsum([contrast[0], *parts.high, *parts.low])
-    sse, residual_sum = fit.design.reduce(partial(_sums, solution, contrast), np.add).tolist()
+    sse, residual_sum = fit.design.reduce(partial(_sums, solution, contrast), add).tolist()
     noise = 4 * EPSILON * (float(np.abs(contrast) @ solution.norms) + solution.size)
     if not fit.sse and sse**0.5 <= noise:
         sse = 0.0

@@ -35,6 +35,8 @@ class Solution:
     norms: Floats
     """The weighted norm of each column of z."""
     careful: bool
+    relations: tuple[Floats, ...] = ()
+    """For each aliased column, the vector v for which z @ v is 0 in every row of the fit."""
 
     @cached_property
     def term_whitener(self) -> Floats:

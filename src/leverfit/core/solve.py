@@ -7,6 +7,7 @@ show, and the careful route repeats the same steps with 29 digits.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from leverfit.core.doubled import Doubled, doubled_gram
 from leverfit.core.rank import is_aliased, is_exact
 from leverfit.core.solution import Solution
 from leverfit.core.summary import Summary
+from leverfit.errors import InputError
 
 MOST_AMPLIFICATION = 500.0
 """The factor by which the quick route may magnify rounding: it keeps 13 digits."""
@@ -44,7 +46,7 @@ def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
     spread, offset = float(np.abs(contrast) @ norms), float(np.abs(contrast) @ np.abs(shift)) * norms[0]
     if (
         (variances * squares[:-1]).max() > MOST_AMPLIFICATION  # the variance inflation factors
-        or spread > 1e5 * root_sse
+        or spread > 1e4 * root_sse
         or (np.abs(shift) * norms[0] > 1e12 * norms).any()
     ):
         return None
@@ -65,17 +67,18 @@ def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
 def sse_is_sound(solution: Solution) -> bool:
     """False when the quick route's SSE is a small difference of large squares, and needs the residuals."""
     parts = solution.contrast * solution.norms
-    return solution.careful or parts @ parts <= MOST_AMPLIFICATION * solution.sse
+    return solution.careful or float(parts @ parts) <= MOST_AMPLIFICATION * solution.sse
 
 
-def out_of_range(summary: Summary) -> int | None:
-    """The first column of z whose squares would overflow or vanish, if any."""
+def check_range(summary: Summary, names: Sequence[str]) -> None:
+    """Refuse a doubled summary whose squares overflowed or vanished. `names` are those of x and y."""
     gram = summary.gram.high
     with np.errstate(all="ignore"):
-        reach = np.maximum(np.sqrt(np.abs(gram.diagonal())), np.abs(summary.shift))
-        reach = np.maximum(reach, np.nan_to_num(np.abs(gram[0]) / gram[0, 0] ** 0.5))
-    wrong = np.flatnonzero(~(reach < _LARGEST) | ((reach > 0) & (reach < _SMALLEST)))
-    return int(wrong[0]) if len(wrong) else None
+        signs = [np.sqrt(np.abs(gram.diagonal())), summary.shift, gram[0] / gram[0, 0] ** 0.5]
+    reach = np.abs(signs).max(axis=0)
+    if not (sound := (reach == 0) | ((reach > _SMALLEST) & (reach < _LARGEST))).all():
+        name = ("the weights", *names)[sound.argmin()]
+        raise InputError(f"The size of {name} is outside the limits of 1e-100 and 1e100. Change its units.")
 
 
 def solve_carefully(summary: Summary, intercept: bool) -> Solution:
@@ -85,7 +88,7 @@ def solve_carefully(summary: Summary, intercept: bool) -> Solution:
     norms = np.sqrt(squares)
     sizes = np.sqrt(np.abs(squares + shift * (2 * gram.high[0] + shift * squares[0])))
     sizes[0] = 0
-    factor, inverse_pivots, whitener, kept = _factorise(gram, norms, sizes, intercept)
+    factor, inverse_pivots, whitener, kept, relations = _factorise(gram, norms, sizes, intercept)
 
     # Back substitution on the last column. Row j of `factor` is still unscaled: R[j] times R[j, j].
     contrast = Doubled.of(np.zeros(len(shift)))
@@ -119,16 +122,17 @@ def solve_carefully(summary: Summary, intercept: bool) -> Solution:
         0.0 if exact else sse,
         explained,
         norms,
-        True,
+        careful=True,
+        relations=relations,
     )
     # A coefficient within rounding of zero is zero: the arithmetic's rounding, or in an exact fit the data's.
-    lengths = solution.unit_se
-    noise = 1e-28 * spread * min(solution.condition, 1e10) * lengths
+    noise = 1e-30 * spread * min(solution.condition, 1e10) * solution.unit_se
     if exact:
-        sizes[0] = norms[0]
-        negligible = 1e-11 * spread / np.maximum(sizes[first:-1], _SMALLEST)
-        noise = np.minimum(EPSILON * size * lengths, negligible)
-    solution.coef[np.abs(solution.coef) <= noise] = 0
+        negligible = 1e-11 * spread / np.maximum(norms[first:-1], _SMALLEST)
+        noise = np.minimum(2 * EPSILON * size * solution.unit_se, negligible)
+    zero = first + np.flatnonzero(np.abs(solution.coef) <= noise)
+    coef[0] += coef[zero] @ shift[zero]
+    coef[zero] = 0
     return solution
 
 
@@ -139,13 +143,14 @@ def _scalar(values: Doubled, index: int | tuple[int, int]) -> Doubled:
 
 def _factorise(
     gram: Doubled, norms: Floats, sizes: Floats, intercept: bool
-) -> tuple[Doubled, list[Doubled], Floats, Mask]:
+) -> tuple[Doubled, list[Doubled], Floats, Mask, tuple[Floats, ...]]:
     """Cholesky in column order, skipping aliased columns; panels keep most of the work in BLAS."""
     width = len(norms) - 1
     a = Doubled(gram.high.copy(), gram.low.copy())
     roots = Doubled.of(np.zeros(width))
     inverse_pivots = [Doubled(0.0, 0.0)] * width
     whitener, kept = np.zeros((width, width)), np.zeros(width, bool)
+    relations = []
     for start in range(0, width, _PANEL):
         stop = min(start + _PANEL, width)
         reach = stop + (stop == width)  # the last panel takes the response's row too
@@ -154,7 +159,10 @@ def _factorise(
             earlier = whitener[:j, :j] @ (a.high[:j, j] * roots.high[:j])
             weights = np.abs(earlier)
             spread, size = norms[j] + weights @ norms[:j], sizes[j] + weights @ sizes[:j]
-            if (j == 0 and not intercept) or is_aliased(max(pivot.high, 0) ** 0.5, spread, size):
+            if j == 0 and not intercept:
+                continue
+            if is_aliased(max(pivot.high, 0) ** 0.5, spread, size):
+                relations.append(np.r_[-earlier, 1, np.zeros(width - j)])
                 continue
             kept[j], roots[j] = True, (root := pivot.inverse_root())
             inverse_pivots[j] = root * root
@@ -165,4 +173,4 @@ def _factorise(
             panel = a[start:stop, stop:] * roots[start:stop, None]
             cross = panel.high.T @ panel.low
             a[stop:, stop:] = a[stop:, stop:] - (doubled_gram(panel.high.T) + (cross + cross.T))
-    return a, inverse_pivots, whitener, kept
+    return a, inverse_pivots, whitener, kept, tuple(relations)

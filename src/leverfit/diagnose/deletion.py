@@ -103,7 +103,7 @@ class Deletions:
     @cached_property
     def cooks(self) -> Floats:
         cooks = self.leverage * self.squared_miss
-        cooks *= 1 / (self._rank * self._variance)
+        cooks *= 1 / (self._rank * self._variance or np.nan)
         return read_only(cooks)
 
     @cached_property

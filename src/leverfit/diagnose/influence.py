@@ -127,12 +127,12 @@ class Influence(Result):
         if extremes is not None:
             if len(alone := extremes.positions[extremes.complement == 0]):
                 notes.append(
-                    f"Leverage is 1 at {self._named(alone)}. Such a row alone determines a coefficient, so its "
-                    "deletion measures and PRESS are undefined."
+                    f"Leverage is 1 at {self._named(alone)}. Such a row alone determines a coefficient, so "
+                    "its deletion measures and PRESS are undefined."
                 )
             if fit.sse and fit.df_resid > 1 and len(sole := extremes.positions[extremes.remaining_sse == 0]):
                 notes.append(
-                    f"Without {self._named(sole)} the fit is exact, so its studentized measures are undefined."
+                    f"Without {self._named(sole)} the fit is exact, so it has no studentized measures."
                 )
         return tuple(notes)
 

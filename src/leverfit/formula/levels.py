@@ -24,8 +24,8 @@ class Levels:
     def __post_init__(self) -> None:
         if len(self.seen) > MAX_COLUMNS:
             raise InputError(
-                f"{self.name} has more levels than the limit of {MAX_COLUMNS:,}. Group its levels, or leave it "
-                "out; if it labels the rows, name it with --id (id= in Python)."
+                f"{self.name} has more levels than the limit of {MAX_COLUMNS:,}. Group its levels, or "
+                "leave it out; if it labels the rows, name it with --id (id= in Python)."
             )
 
     @classmethod

@@ -41,7 +41,8 @@ def quality(fit: Fit) -> str:
     )
     if math.isnan(fit.f):
         return text
-    return f"{text} {'F' if fit.se_kind == 'classical' else 'Classical F'} {number(fit.f)}, p {p_value(fit.f_p)}."
+    name = "F" if fit.se_kind == "classical" else "Classical F"
+    return f"{text} {name} {number(fit.f)}, p {p_value(fit.f_p)}."
 
 
 def _digits(value: float, uncertainty: float) -> int:

@@ -39,10 +39,10 @@ def describe(influence: Influence, amount: int = 10) -> Document:
         Heading(f"Most influential rows of {title(fit)}"),
         Grid(header, rows, left=(0, 5)),
         Paragraph(
-            f"Cook's D is how far leaving the row out moves the fit; over 4/n = {number(4 / fit.n, 2)} is worth a "
-            f"look. Leverage is how unusual its predictors are; the mean is {number(fit.rank / fit.n, 2)}. PRESS "
-            f"is {number(influence.press)}. Rows are judged one at a time here, so several bad ones can hide each "
-            "other; audit looks for those."
+            f"Cook's D is how far leaving the row out moves the fit; over 4/n = {number(4 / fit.n, 2)} is "
+            "worth a look. Leverage is how unusual its predictors are; the mean is "
+            f"{number(fit.rank / fit.n, 2)}. PRESS is {number(influence.press)}. Rows are judged one at a "
+            "time here, so several bad ones can hide each other; audit looks for those."
         ),
     ]
 
