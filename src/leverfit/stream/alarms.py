@@ -12,8 +12,8 @@ from math import copysign, log, sqrt
 import numpy as np
 
 from leverfit.arrays import EPSILON, Floats
-from leverfit.compiled import kernel
 from leverfit.stream.factor import PIVOT, TALLY, VANISHED, Y_SIZE, Y_SPREAD, features, freedom
+from leverfit.stream.lanes import inner
 
 BLUNDER_LIMIT = 4.4172  # P(|z| > limit) = 1e-5
 CHANGE_LIMIT = 15.0
@@ -26,7 +26,7 @@ PREVIOUS = 2 * CUSUMS
 DETECTOR_SIZE = PREVIOUS + 1
 
 
-@kernel
+@inner
 def normal_score(fit: Floats, forgetting: float, recursive_residual: float) -> float:
     """The z of a row that is not yet in the fit. NaN when the fit has no residuals to compare it with."""
     divisor, df = freedom(fit, forgetting)
@@ -43,7 +43,7 @@ def normal_score(fit: Floats, forgetting: float, recursive_residual: float) -> f
     return copysign(sqrt(squared), recursive_residual)
 
 
-@kernel
+@inner
 def accumulate(detector: Floats, score: float) -> int:
     """Add a row's z. If that reveals a change, return how many rows back the evidence reaches, else 0."""
     alone = abs(score) > BLUNDER_LIMIT and abs(detector[PREVIOUS]) < 2
@@ -63,7 +63,7 @@ def accumulate(detector: Floats, score: float) -> int:
     return int(reach)
 
 
-@kernel
+@inner
 def date_change(scores: Floats, now: int, reach: int) -> tuple[int, bool]:
     """The likeliest first row of a change found at row `now`, and whether it was abrupt.
 

@@ -14,7 +14,6 @@ from math import sqrt
 import numpy as np
 
 from leverfit.arrays import Floats
-from leverfit.compiled import kernel
 from leverfit.stream import factor
 from leverfit.stream.alarms import BLUNDER_LIMIT, DETECTOR_SIZE, accumulate, date_change, normal_score
 from leverfit.stream.factor import (
@@ -28,6 +27,7 @@ from leverfit.stream.factor import (
     TALLY,
     index,
 )
+from leverfit.stream.lanes import LANES, inner, lean, load, store, total, zeros
 from leverfit.stream.steps import BLUNDER, CHANGE, MEASURES
 
 PLAIN, GUARDED, OLDER, NEWER, WORK = range(5)
@@ -44,35 +44,34 @@ TRUSTED_SHARE = 2.0**-8  # a window's pivot may fall to this share of its peak b
 LEAST_WEIGHT, GREATEST_WEIGHT = 1e-50, 1e50
 
 
-@kernel
-def _fetch(fit: Floats, work: Floats, ring: Floats, row: int) -> float:
-    """Put a row of the ring in `work`, and return its weight in this fit."""
-    slot = index(row) % index(len(ring))
-    for k in range(ring.shape[1] - VALUES):
-        work[ROW, k] = ring[slot, VALUES + k]
+@inner
+def _fetch(fit: Floats, work: Floats, ring: Floats, slot: int) -> float:
+    """Put a slot's row in `work`, and return its weight in this fit."""
+    for k in range(0, ring.shape[1] - VALUES, LANES):
+        store(work, ROW, k, load(ring, slot, VALUES + k))
     return 0.0 if fit[TALLY, factor.WARY] and ring[slot, REFUSED] else ring[slot, WEIGHT]
 
 
-@kernel
+@lean
 def replay(fit: Floats, work: Floats, ring: Floats, until: int, forgetting: float) -> None:
     """Bring a fit up to date with the ring's rows before row `until`."""
     for row in range(int(fit[TALLY, CLOCK]), until):
         factor.age(fit, forgetting)
-        weight = _fetch(fit, work, ring, row)
+        weight = _fetch(fit, work, ring, row % len(ring))
         if weight > 0:
             factor.probe(fit, work, weight)
             factor.commit(fit, work)
     factor.review(fit, work)
 
 
-@kernel
-def _evict(fit: Floats, work: Floats, ring: Floats, window: int, forgetting: float) -> None:
-    """Take out the row that the next one pushes from the window, by a downdate if that can be trusted."""
-    now = int(fit[TALLY, CLOCK])
+@inner
+def _evict(fit: Floats, work: Floats, ring: Floats, slot: int, forgetting: float) -> None:
+    """Take out the row that the one in `slot` pushes from the window, by a downdate if that can be trusted."""
+    now, window = int(fit[TALLY, CLOCK]), len(ring) - 1
     if now - window < fit[TALLY, FIRST]:
         return
     fade = forgetting ** (window - 1.0) if forgetting < 1 else 1.0
-    weight = _fetch(fit, work, ring, now - window)
+    weight = _fetch(fit, work, ring, slot + 1 if slot < window else 0)
     if weight == 0:
         return
     factor.probe(fit, work, -max(weight * fade, 1e-290))
@@ -88,7 +87,7 @@ def _evict(fit: Floats, work: Floats, ring: Floats, window: int, forgetting: flo
         fit[TALLY, factor.MASS_SQUARED] -= fade * fade
 
 
-@kernel
+@inner
 def _restart(fits: Floats, control: Floats, ring: Floats, reach: int) -> None:
     """Empty the guarded fit back to where the change began, and refill it from there."""
     now, fit = int(control[SEEN]), fits[GUARDED]
@@ -105,7 +104,7 @@ def _restart(fits: Floats, control: Floats, ring: Floats, reach: int) -> None:
     replay(fit, fits[WORK], ring, now + 1, control[FORGETTING])
 
 
-@kernel
+@inner
 def _alike(plain: Floats, guarded: Floats, window: int) -> bool:
     """Whether the plain fit may judge rows again, because what the other refused no longer matters."""
     if window:
@@ -114,7 +113,7 @@ def _alike(plain: Floats, guarded: Floats, window: int) -> bool:
     return plain[PIVOT, p] <= 1.02 * guarded[PIVOT, p]
 
 
-@kernel
+@inner
 def _report_measures(fit: Floats, work: Floats, weight: float, out: Floats, i: int) -> None:
     """Write the probed row's measures, in the order that `steps` reads them."""
     error, leverage = work[FOUND, factor.ERROR], work[FOUND, factor.LEVERAGE]
@@ -135,26 +134,28 @@ def _report_measures(fit: Floats, work: Floats, weight: float, out: Floats, i: i
         out[i, 1], out[i, 2], out[i, 3], out[i, 4] = 0.0, error, np.nan, 0.0
 
 
-@kernel
+@lean
 def report_coef(fit: Floats, work: Floats, out: Floats, i: int) -> None:
     p, first = factor.features(fit), MEASURES + int(fit[TALLY, factor.INTERCEPT])
     factor.solve(fit, work, p)
-    high, low = fit[factor.MEAN, p], fit[factor.MEAN_LOW, p]
+    high = low = zeros()
+    for k in range(0, p + 1, LANES):
+        high = high - load(work, SOLUTION, k) * load(fit, factor.MEAN, k)
+        low = low - load(work, SOLUTION, k) * load(fit, factor.MEAN_LOW, k)
+    out[i, MEASURES] = total(high) + total(
+        low
+    )  # the intercept; if there is none, the first slope replaces it
     for k in range(p):
-        high -= work[SOLUTION, k] * fit[factor.MEAN, k]
-        low -= work[SOLUTION, k] * fit[factor.MEAN_LOW, k]
         out[i, index(first + k)] = work[SOLUTION, k]
-    if first > MEASURES:
-        out[i, MEASURES] = high + low
 
 
-@kernel
+@inner
 def _report_gain(fit: Floats, work: Floats, entered: bool, out: Floats, i: int) -> None:
     """Write U⁻¹s for the row just committed, after the coefficients."""
     p = factor.features(fit)
     first = out.shape[1] - p
-    for k in range(p):
-        work[SOLUTION, k] = work[factor.SINE, k] if entered else 0.0
+    for k in range(work.shape[1]):
+        work[SOLUTION, k] = work[factor.SINE, k] if entered and k < p else 0.0
     factor.back_substitute(fit, work, p)
     level = work[FOUND, factor.ROW_WEIGHT] / fit[TALLY, factor.WEIGHT] if entered else 0.0
     for k in range(p):
@@ -164,30 +165,20 @@ def _report_gain(fit: Floats, work: Floats, entered: bool, out: Floats, i: int) 
         out[i, first - 1] = level
 
 
-@kernel
-def advance(fits: Floats, control: Floats, ring: Floats, rows: Floats, out: Floats) -> int:
-    """Take in `rows` (x, y, weight) and write a record of each to `out`, with the gain if there is room.
-
-    Returns the last row's place in the stream; or -1, having changed nothing, if a value is out of range.
-    """
-    p = rows.shape[1] - 2
-    sound = True
-    for i in range(len(rows)):
-        for k in range(p + 1):
-            sound &= abs(rows[i, k]) <= factor.LARGEST
-        sound &= rows[i, p + 1] == 0 or LEAST_WEIGHT <= rows[i, p + 1] <= GREATEST_WEIGHT
-    if not sound:
-        return -1
-
+@lean
+def advance(fits: Floats, control: Floats, ring: Floats, rows: Floats, out: Floats) -> None:
+    """Take in `rows` (x, y, padding, weight) and write a record of each to `out`, with the gain if there is room."""
+    p, last = factor.features(fits[PLAIN]), rows.shape[1] - 1
     work = fits[WORK]
     forgetting, window = control[FORGETTING], int(control[WINDOW])
     reported = GUARDED if control[GUARD] else PLAIN
     with_gain = out.shape[1] > MEASURES + p + fits[PLAIN, TALLY, factor.INTERCEPT]
+    slot = (int(control[SEEN]) - 1) % len(ring)
     for i in range(len(rows)):
-        now, weight = int(control[SEEN]), rows[i, p + 1]
-        slot = index(now) % index(len(ring))
-        for k in range(p + 1):
-            ring[slot, VALUES + k] = rows[i, k]
+        now, weight = int(control[SEEN]), rows[i, last]
+        slot = slot + 1 if slot + 1 < len(ring) else 0
+        for k in range(0, p + 1, LANES):
+            store(ring, slot, VALUES + k, load(rows, i, k))
         ring[slot, WEIGHT], ring[slot, SCORE], ring[slot, REFUSED] = weight, np.nan, 0.0
         if now % STRIDE == 0 and not window:
             factor.overwrite(fits[OLDER], fits[NEWER])
@@ -199,10 +190,9 @@ def advance(fits: Floats, control: Floats, ring: Floats, rows: Floats, out: Floa
         while which >= reported:
             fit = fits[which]
             if window:
-                _evict(fit, work, ring, window, forgetting)
+                _evict(fit, work, ring, slot, forgetting)
             factor.age(fit, forgetting)
-            for k in range(p + 1):
-                work[ROW, k] = rows[i, k]
+            _fetch(fit, work, ring, slot)
             factor.probe(fit, work, weight if weight > 0 else 1.0)
             _report_measures(fit, work, weight, out, i)
             if which == judge and not np.isnan(out[i, 3]):
@@ -232,4 +222,16 @@ def advance(fits: Floats, control: Floats, ring: Floats, rows: Floats, out: Floa
         if control[APART] and reported == PLAIN and not flag and _alike(fits[PLAIN], fits[GUARDED], window):
             control[APART] = 0.0
         control[SEEN] = now + 1
+
+
+@lean
+def advance_one(fits: Floats, control: Floats, ring: Floats, row: Floats, out: Floats) -> int:
+    """`advance` by one unchecked row. Returns its place in the stream, or -1 if it is out of range."""
+    weight = row[0, row.shape[1] - 1]
+    sound = weight == 0 or LEAST_WEIGHT <= weight <= GREATEST_WEIGHT
+    for k in range(row.shape[1] - 1):
+        sound &= abs(row[0, k]) <= factor.LARGEST
+    if not sound:
+        return -1
+    advance(fits, control, ring, row, out)
     return int(control[SEEN]) - 1

@@ -19,16 +19,30 @@ from math import sqrt
 import numpy as np
 
 from leverfit.arrays import EPSILON, Floats
-from leverfit.compiled import kernel
 from leverfit.core import rank
+from leverfit.stream.lanes import (
+    LANES,
+    between,
+    inner,
+    lane,
+    larger,
+    lean,
+    load,
+    store,
+    total,
+    with_lane,
+    zeros,
+)
 
-is_aliased = kernel(rank.is_aliased)
-is_exact = kernel(rank.is_exact)
+is_aliased = inner(rank.is_aliased)
+is_exact = inner(rank.is_exact)
 
 # A fit is one matrix. Its rows: the tallies below, five vectors over the columns of Z, and then U.
-TALLY, MEAN, MEAN_LOW, SQUARES, PIVOT, PEAK, UPPER = range(7)
+TALLY, MEAN, MEAN_LOW, SQUARES, PIVOT, PEAK = range(6)
+UPPER = 7
 TALLIES = 16
 (
+    FEATURES,
     INTERCEPT,  # 1 or 0
     WARY,  # 1 if it refuses blunders
     CLOCK,  # rows that the stream had seen when this fit was last brought up to date
@@ -43,39 +57,33 @@ TALLIES = 16
     FRESHNESS,  # falls from 1 as rows arrive, and calls for a review of the rank
     Y_SPREAD,  # `spread` and `size` of the response (see core.rank) at the last review
     Y_SIZE,
-) = range(14)
+) = range(15)
 
 # The work matrix has the same shape. Its rows: what `probe` found, vectors, and then each tⱼ.
-FOUND, ROW, COSINE, SINE, NEW_PIVOT, SOLUTION = range(6)
+FOUND, ROW, Z, COSINE, SINE, NEW_PIVOT, SOLUTION = range(7)
 ERROR, LEVERAGE, PRECISION, ROW_WEIGHT, CENTRED_WEIGHT, NEW_RANK = range(6)
 
 LARGEST = 1e100  # squares of values, times weights, must stay in range
+HUGE = 1e300
 VANISHED = 1e-280  # a pivot that forgetting has worn down to this is about to underflow
 
 # An unsigned index spares the inner loops Numba's test for negative indices.
 index = np.uint64
 
 
-def blank(n_features: int, intercept: bool) -> Floats:
-    """The fit of no rows."""
-    fit = np.zeros((UPPER + n_features + 1, max(n_features + 1, TALLIES)))
-    fit[TALLY, INTERCEPT] = intercept
-    return fit
-
-
-@kernel
+@inner
 def features(fit: Floats) -> int:
-    return fit.shape[0] - UPPER - 1
+    return int(fit[TALLY, FEATURES])
 
 
-@kernel
+@lean
 def overwrite(fit: Floats, source: Floats) -> None:
     for j in range(fit.shape[0]):
         for k in range(fit.shape[1]):
             fit[j, k] = source[j, k]
 
 
-@kernel
+@lean
 def clear(fit: Floats, clock: int) -> None:
     """Drop every row, and stand ready for row `clock` of the stream."""
     for j in range(fit.shape[0]):
@@ -84,15 +92,14 @@ def clear(fit: Floats, clock: int) -> None:
     fit[TALLY, CLOCK] = clock
 
 
-@kernel
+@inner
 def age(fit: Floats, forgetting: float) -> None:
     """Let one row's time pass."""
     fit[TALLY, CLOCK] += 1
     if forgetting < 1:
-        for k in range(features(fit) + 1):
-            fit[SQUARES, k] *= forgetting
-            fit[PIVOT, k] *= forgetting
-            fit[PEAK, k] *= forgetting
+        for k in range(0, features(fit) + 1, LANES):
+            for vector in (SQUARES, PIVOT, PEAK):
+                store(fit, vector, k, forgetting * load(fit, vector, k))
         fit[TALLY, WEIGHT] *= forgetting
         fit[TALLY, PEAK_WEIGHT] *= forgetting
         fit[TALLY, MASS] *= forgetting
@@ -100,28 +107,38 @@ def age(fit: Floats, forgetting: float) -> None:
         fit[TALLY, FRESHNESS] *= forgetting
 
 
-@kernel
-def back_substitute(fit: Floats, work: Floats, columns: int) -> None:
-    """Solve the leading block of U against the SOLUTION row, in place."""
-    for j in range(columns - 1, 0, -1):
-        solved = work[SOLUTION, index(j)]
-        for k in range(j):
-            work[SOLUTION, index(k)] -= fit[index(UPPER + k), index(j)] * solved
+@lean
+def back_substitute(fit: Floats, work: Floats, last: int) -> None:
+    """Solve U against the SOLUTION row, in place. That row is 0 from column `last` to the end of its vector."""
+    for block in range(last // LANES, -1, -1):
+        start = block * LANES
+        solved = load(work, SOLUTION, start)
+        for k in range(start + LANES, last + 1, LANES):
+            known = zeros()
+            for j in range(LANES):
+                known = with_lane(known, total(load(fit, UPPER + start + j, k) * load(work, SOLUTION, k)), j)
+            solved = solved - known
+        for j in range(LANES - 1, -1, -1):
+            value = lane(solved, j)
+            for i in range(LANES - 1, j, -1):
+                value -= fit[index(UPPER + start + j), index(start + i)] * lane(solved, i)
+            solved = with_lane(solved, value, j)
+        store(work, SOLUTION, start, solved)
 
 
-@kernel
+@inner
 def solve(fit: Floats, work: Floats, column: int) -> None:
-    """Put the coefficients of a column on those before it in the SOLUTION row."""
-    for k in range(column):
-        work[SOLUTION, k] = fit[UPPER + k, column]
+    """Put in the SOLUTION row the coefficients of a column on those before it, and then -1."""
+    for k in range(0, column + 1, LANES):
+        ones = with_lane(zeros(), -1.0, column % LANES)
+        store(work, SOLUTION, k, ones if k + LANES > column else zeros())
     back_substitute(fit, work, column)
 
 
-@kernel
+@lean
 def extent(fit: Floats, work: Floats, column: int, pending: float) -> tuple[float, float]:
     """A column's `spread` and `size` (see core.rank), with the probed row at weight `pending`."""
     solve(fit, work, column)
-    work[SOLUTION, column] = 1.0
     spread = size = 0.0
     for k in range(column + 1):
         squares = fit[SQUARES, k] + pending * work[UPPER, k] ** 2
@@ -131,7 +148,7 @@ def extent(fit: Floats, work: Floats, column: int, pending: float) -> tuple[floa
     return spread, size
 
 
-@kernel
+@lean
 def _adds_rank(fit: Floats, work: Floats, column: int, squared: float) -> bool:
     """Whether the probed row's squared remainder in an aliased column is more than rounding."""
     if squared <= VANISHED or is_aliased(sqrt(squared), sqrt(max(fit[SQUARES, column], 0.0)), 0.0):
@@ -140,85 +157,108 @@ def _adds_rank(fit: Floats, work: Floats, column: int, squared: float) -> bool:
     return not is_aliased(sqrt(squared), spread, size)
 
 
-@kernel
-def _eliminate(fit: Floats, work: Floats, start: int, own: float, shared: float) -> None:
-    """Work out the rotations from column `start` on. So far v is `own` (1/w) plus `shared`."""
+@inner
+def _eliminate(fit: Floats, work: Floats) -> None:
+    """Work out z and each tⱼ, from t₀."""
+    for k in range(0, features(fit) + 1, LANES):
+        rest = load(work, UPPER, k)
+        for j in range(k):
+            rest = rest - work[Z, index(j)] * load(fit, UPPER + j, k)
+            store(work, UPPER + j + 1, k, rest)
+        for j in range(LANES - 1):
+            rest = rest - lane(rest, j) * load(fit, UPPER + k + j, k)
+            store(work, UPPER + k + j + 1, k, rest)
+        store(work, Z, k, rest)
+
+
+@inner
+def _plan(fit: Floats, work: Floats, own: float, shared: float) -> float:
+    """Work out the rotations. v starts as `own` (1/w) plus `shared`, and the last `shared` is returned."""
     p = features(fit)
-    variance = own + shared
-    precision = 1 / variance
-    for j in range(start, p):
-        at = index(j)
-        z, pivot = work[UPPER + at, at], fit[PIVOT, at]
-        for k in range(at + index(1), index(p + 1)):
-            work[index(UPPER + j + 1), k] = work[index(UPPER + j), k] - z * fit[index(UPPER + j), k]
-        added = z * z * precision
-        ratio = z / pivot
+    for k in range(0, p + 1, LANES):
+        z, pivot = load(work, Z, k), load(fit, PIVOT, k)
+        ratio = between(z / pivot, 0, p - k)
+        before = after = zeros()
+        for j in range(LANES):
+            before = with_lane(before, own + shared, j)
+            shared += lane(ratio * z, j)
+            after = with_lane(after, own + shared, j)
+        store(work, COSINE, k, before / after)
+        store(work, SINE, k, ratio / after)
+        store(work, NEW_PIVOT, k, pivot + z * z / before)
+    return shared
+
+
+@lean
+def _plan_singular(fit: Floats, work: Floats, own: float, shared: float) -> float:
+    """The same as `_plan`, column by column, for when a pivot is 0 or v overflows."""
+    p = features(fit)
+    for j in range(p):
+        z, pivot, variance = work[Z, j], fit[PIVOT, j], own + shared
+        added, ratio = z * z / variance, z / pivot
         cosine, sine = 1.0, 0.0
-        if abs(variance + ratio * z) < 1e300:
+        if abs(variance + ratio * z) < HUGE:
             shared += ratio * z
-            precision = 1 / (own + shared)
-            cosine, sine = variance * precision, ratio * precision
-            variance = own + shared
+            cosine, sine = variance / (own + shared), ratio / (own + shared)
         elif added > 0 and (pivot > 0 or _adds_rank(fit, work, j, added)):
             # The row alone decides this coefficient, and has no weight left for later columns.
-            cosine, sine = pivot / (pivot + added), z * precision / (pivot + added)
+            cosine, sine = pivot / (pivot + added), z / variance / (pivot + added)
             work[FOUND, NEW_RANK] += pivot == 0
-            shared, variance, precision = np.inf, np.inf, 0.0
+            shared = np.inf
         else:
             added = 0.0
-        work[COSINE, at], work[SINE, at], work[NEW_PIVOT, at] = cosine, sine, pivot + added
-    error = work[UPPER + p, p]
-    work[NEW_PIVOT, p] = fit[PIVOT, p] + error * error * precision
-    work[FOUND, ERROR], work[FOUND, PRECISION] = error, precision
-    work[FOUND, LEVERAGE] = shared * precision if shared < np.inf else 1.0
+        work[COSINE, j], work[SINE, j], work[NEW_PIVOT, j] = cosine, sine, pivot + added
+    work[NEW_PIVOT, p] = fit[PIVOT, p] + work[Z, p] ** 2 / (own + shared)
+    return shared
 
 
-@kernel
-def _rotate(fit: Floats, work: Floats, start: int) -> None:
+@inner
+def _rotate(fit: Floats, work: Floats) -> None:
     p = features(fit)
-    for j in range(start, p):
-        cosine, sine = work[COSINE, index(j)], work[SINE, index(j)]
-        at = index(UPPER + j)
-        for k in range(index(j + 1), index(p + 1)):
-            fit[at, k] = cosine * fit[at, k] + sine * work[at, k]
-    for k in range(index(start), index(p + 1)):
-        fit[PIVOT, k] = work[NEW_PIVOT, k]
-        fit[PEAK, k] = max(fit[PEAK, k], work[NEW_PIVOT, k])
+    for k in range(0, p + 1, LANES):
+        for j in range(min(k + LANES - 1, p)):
+            rest = work[SINE, index(j)] * between(load(work, UPPER + j, k), j + 1 - k, LANES)
+            store(fit, UPPER + j, k, work[COSINE, index(j)] * load(fit, UPPER + j, k) + rest)
+        store(fit, PIVOT, k, load(work, NEW_PIVOT, k))
+        store(fit, PEAK, k, larger(load(fit, PEAK, k), load(work, NEW_PIVOT, k)))
 
 
-@kernel
+@lean
 def probe(fit: Floats, work: Floats, weight: float) -> None:
     """Work out what the row in `work[ROW]` would do to the fit, and leave the fit as it is."""
-    for k in range(features(fit) + 1):
-        work[UPPER, k] = (work[ROW, k] - fit[MEAN, k]) - fit[MEAN_LOW, k]
+    for k in range(0, features(fit) + 1, LANES):
+        store(work, UPPER, k, (load(work, ROW, k) - load(fit, MEAN, k)) - load(fit, MEAN_LOW, k))
     own, shared = 1 / weight, 1 / fit[TALLY, WEIGHT] if fit[TALLY, INTERCEPT] else 0.0
     work[FOUND, ROW_WEIGHT], work[FOUND, CENTRED_WEIGHT] = weight, 1 / (own + shared)
     work[FOUND, NEW_RANK] = fit[TALLY, INTERCEPT] if fit[TALLY, WEIGHT] == 0 else 0.0
-    _eliminate(fit, work, np.int64(0), own, shared)
+    _eliminate(fit, work)
+    last = _plan(fit, work, own, shared)
+    if not abs(own + last) < HUGE:
+        last = _plan_singular(fit, work, own, shared)
+    work[FOUND, ERROR], work[FOUND, PRECISION] = work[Z, index(features(fit))], 1 / (own + last)
+    work[FOUND, LEVERAGE] = last / (own + last) if last < np.inf else 1.0
 
 
-@kernel
+@lean
 def commit(fit: Floats, work: Floats) -> None:
     """Take the probed row in, or out if its weight is negative."""
     p, weight = features(fit), work[FOUND, ROW_WEIGHT]
     before = fit[TALLY, WEIGHT]
-    total = before + weight
-    centred = work[FOUND, CENTRED_WEIGHT]
-    for k in range(p + 1):
-        fit[SQUARES, k] += centred * work[UPPER, k] ** 2
-    if fit[TALLY, INTERCEPT]:
-        share = weight / total
-        if share > 0.5:  # step from the nearer end, so that a distant old mean leaves no rounding behind
-            share = -before / total
-            for k in range(p + 1):
-                fit[MEAN, k], fit[MEAN_LOW, k] = work[ROW, k], 0.0
-        for k in range(p + 1):
-            high, low = fit[MEAN, k], fit[MEAN_LOW, k] + share * work[UPPER, k]
-            fit[MEAN, k] = high + low
-            fit[MEAN_LOW, k] = low - (fit[MEAN, k] - high)
-    _rotate(fit, work, np.int64(0))
-    fit[TALLY, WEIGHT] = total
-    fit[TALLY, PEAK_WEIGHT] = max(fit[TALLY, PEAK_WEIGHT], total)
+    after = before + weight
+    # The mean steps from the nearer end, so that a distant old mean leaves no rounding behind.
+    heavy = weight > before
+    share = (-before if heavy else weight) / after
+    for k in range(0, p + 1, LANES):
+        deviation = load(work, UPPER, k)
+        store(fit, SQUARES, k, load(fit, SQUARES, k) + work[FOUND, CENTRED_WEIGHT] * deviation * deviation)
+        if fit[TALLY, INTERCEPT]:
+            high = load(work, ROW, k) if heavy else load(fit, MEAN, k)
+            low = share * deviation if heavy else load(fit, MEAN_LOW, k) + share * deviation
+            store(fit, MEAN, k, high + low)
+            store(fit, MEAN_LOW, k, low - (load(fit, MEAN, k) - high))
+    _rotate(fit, work)
+    fit[TALLY, WEIGHT] = after
+    fit[TALLY, PEAK_WEIGHT] = max(fit[TALLY, PEAK_WEIGHT], after)
     fit[TALLY, RANK] += work[FOUND, NEW_RANK]
     if weight > 0:
         fit[TALLY, COUNT] += 1
@@ -230,7 +270,7 @@ def commit(fit: Floats, work: Floats) -> None:
         fit[TALLY, REMOVALS] += 1
 
 
-@kernel
+@lean
 def cancels(fit: Floats, work: Floats, least: float) -> bool:
     """Whether the probed removal leaves any pivot under `least` of its peak, and so mostly rounding."""
     p = features(fit)
@@ -243,21 +283,22 @@ def cancels(fit: Floats, work: Floats, least: float) -> bool:
     return lost or not work[NEW_PIVOT, p] >= least * fit[PEAK, p]
 
 
-@kernel
+@lean
 def _alias(fit: Floats, work: Floats, column: int) -> None:
     """Drop a column. Its row of U, at the weight of its pivot, still informs the later columns."""
-    for k in range(column + 1, features(fit) + 1):
-        work[UPPER + column + 1, k] = fit[UPPER + column, k]
+    for k in range(fit.shape[1]):
+        work[UPPER, k] = fit[UPPER + column, k]
         fit[UPPER + column, k] = 0.0
     own = 1 / fit[PIVOT, column]
     fit[PIVOT, column] = fit[PEAK, column] = 0.0
     work[FOUND, CENTRED_WEIGHT] = work[FOUND, NEW_RANK] = 0.0
-    _eliminate(fit, work, column + 1, own, 0.0)
-    _rotate(fit, work, column + 1)
+    _eliminate(fit, work)
+    _plan_singular(fit, work, own, 0.0)
+    _rotate(fit, work)
     fit[TALLY, RANK] += work[FOUND, NEW_RANK] - 1
 
 
-@kernel
+@lean
 def review(fit: Floats, work: Floats) -> None:
     """Drop the columns that earlier ones have come to determine."""
     p = features(fit)
@@ -276,7 +317,7 @@ def review(fit: Floats, work: Floats) -> None:
     fit[TALLY, FRESHNESS] = 1.0
 
 
-@kernel
+@lean
 def freedom(fit: Floats, forgetting: float) -> tuple[float, float]:
     """What the SSE is divided by to estimate σ², and that estimate's degrees of freedom (Satterthwaite's)."""
     if forgetting == 1:

@@ -60,7 +60,7 @@ class RecursiveFit(Result):
         names = state.names or tuple(f"x{at}" for at in range(width))
         self.terms: tuple[str, ...] = ("Intercept",) * state.settings.intercept + names
         self._x_shape = (width,)
-        self._row = np.empty((1, width + 2))
+        self._row = state.row_buffer(1)
         self._record_shape = (1, MEASURES + 2 * len(self.terms))
 
     def update(self, x: ArrayLike, y: float, weight: float = 1.0) -> Step:
@@ -68,13 +68,14 @@ class RecursiveFit(Result):
         state, row = self.state, self._row
         if not (type(x) is np.ndarray and x.shape == self._x_shape and x.dtype is _FLOAT):
             x = as_matrix(x, state, rows=1)[0]
-        row[0, :-2] = x
-        row[0, -2] = y if isinstance(y, float) else as_vector(y, "y", 1)[0]
+        width = len(x)
+        row[0, :width] = x
+        row[0, width] = y if isinstance(y, float) else as_vector(y, "y", 1)[0]
         row[0, -1] = weight if isinstance(weight, float) else as_vector(weight, "weight", 1)[0]
         record = np.empty(self._record_shape)
-        position = engine.advance(state.fits, state.control, state.ring, row, record)
+        position = engine.advance_one(state.fits, state.control, state.ring, row, record)
         if position < 0:
-            check_range(row[:, :-2], row[:, -2], row[:, -1])
+            check_range(row[:, :width], row[:, width], row[:, -1])
         return Step(record, position, self.terms)
 
     def update_many(self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Steps:
@@ -188,7 +189,7 @@ class RecursiveFit(Result):
         fit, width = self.state.reported, self.settings.n_features
         upper = np.eye(width + 1)
         upper[0, 1:] = fit[factor.MEAN, :width]
-        upper[1:, 1:] += fit[factor.UPPER : -1, :width]
+        upper[1:, 1:] += fit[factor.UPPER :][:width, :width]
         pivots = self._pivots()
         kept = pivots > 0
         places = np.flatnonzero(kept) + (not self.settings.intercept)
@@ -246,11 +247,11 @@ def _run(state: State, X: NDArray[Any], y: NDArray[Any], weights: Any, *, with_g
     terms = X.shape[1] + state.settings.intercept
     records = np.empty((len(X), MEASURES + terms * (1 + with_gain)))
     length = CHUNK_CELLS // (X.shape[1] + 2)
-    buffer = np.ones((min(length, len(X)), X.shape[1] + 2))
+    buffer = state.row_buffer(min(length, len(X)))
     for start in range(0, len(X), length):
         chunk = slice(start, start + length)
         rows = buffer[: len(X) - start]
-        rows[:, :-2], rows[:, -2] = X[chunk], y[chunk]
+        rows[:, : X.shape[1]], rows[:, X.shape[1]] = X[chunk], y[chunk]
         if weights is not None:
             rows[:, -1] = weights[chunk]
         engine.advance(state.fits, state.control, state.ring, rows, records[chunk])

@@ -17,7 +17,7 @@ def remove(state: State, values: Floats, weight: float | None) -> None:
     window, seen = state.settings.window, state.seen
     first = int(state.reported[TALLY, FIRST])
     rows = np.arange(max(first, seen - (window or len(state.ring))), seen)
-    slots = state.ring[rows % len(state.ring)]
+    slots = state.slots[rows % len(state.ring)]
     weights = slots[:, engine.WEIGHT]
     matches = (slots[:, engine.VALUES :] == values).all(axis=1) & (
         weights == weight if weight else weights > 0

@@ -10,6 +10,7 @@ import numpy as np
 from leverfit.arrays import Floats
 from leverfit.errors import InputError
 from leverfit.stream import engine, factor
+from leverfit.stream.lanes import aligned_zeros, padded
 
 MOST_FEATURES = 2_000
 MOST_WINDOW_CELLS = 2**28  # 2 GiB
@@ -38,7 +39,7 @@ class Settings:
                 f"forgetting must lie between 0.000001 and 1, not {forgetting!r}. With 0.99 the fit "
                 "remembers about 100 rows, and with 1 all of them."
             )
-        longest = MOST_WINDOW_CELLS // (engine.VALUES + n_features + 1)
+        longest = MOST_WINDOW_CELLS // (engine.VALUES + padded(n_features + 1))
         terms = n_features + intercept
         if window is not None and not _is_whole(window, terms, longest):
             raise InputError(
@@ -65,14 +66,19 @@ class State:
 
     @classmethod
     def fresh(cls, settings: Settings) -> "State":
-        fits = np.stack([factor.blank(settings.n_features, settings.intercept)] * (engine.WORK + 1))
+        columns = settings.n_features + 1
+        fits = aligned_zeros(
+            engine.WORK + 1, factor.UPPER + padded(columns), padded(max(columns, factor.TALLIES))
+        )
+        fits[:, factor.TALLY, factor.FEATURES] = settings.n_features
+        fits[:, factor.TALLY, factor.INTERCEPT] = settings.intercept
         fits[engine.GUARDED :, factor.TALLY, factor.WARY] = settings.guard
         control = np.zeros(engine.CONTROL_SIZE)
         control[engine.FORGETTING] = settings.forgetting
         control[engine.WINDOW] = settings.window or 0
         control[engine.GUARD] = control[engine.APART] = settings.guard
         slots = settings.window + 1 if settings.window else engine.RING
-        return cls(settings, fits, control, np.zeros((slots, engine.VALUES + settings.n_features + 1)))
+        return cls(settings, fits, control, np.zeros((slots, engine.VALUES + padded(columns))))
 
     @property
     def seen(self) -> int:
@@ -81,6 +87,17 @@ class State:
     @property
     def reported(self) -> Floats:
         return self.fits[engine.GUARDED if self.settings.guard else engine.PLAIN]
+
+    @property
+    def slots(self) -> Floats:
+        """The ring without its padding."""
+        return self.ring[:, : engine.VALUES + self.settings.n_features + 1]
+
+    def row_buffer(self, rows: int) -> Floats:
+        """Room for the engine's input, with weights of 1."""
+        buffer = np.zeros((rows, padded(self.settings.n_features + 1) + 1))
+        buffer[:, -1] = 1
+        return buffer
 
     def copy(self) -> "State":
         return deepcopy(self)

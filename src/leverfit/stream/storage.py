@@ -48,8 +48,8 @@ def write(state: State, path: str | os.PathLike[str]) -> None:
         "apart": bool(state.control[engine.APART]),
         "context": state.context,
     }
-    held = state.ring[: state.seen]
-    oldest = state.seen % len(state.ring)
+    held = state.slots[: state.seen]
+    oldest = state.seen % len(state.slots)
     numbers = (
         state.control[: alarms.DETECTOR_SIZE],
         state.fits.reshape(len(state.fits), -1)[np.ix_(_FITS, _stored_cells(state))],
@@ -110,8 +110,8 @@ def _read_version_1(file: BinaryIO, magic: bytes) -> State:
     state.context = header["context"]
     state.control[[engine.SEEN, engine.APART]] = seen, apart
 
-    cells, held = _stored_cells(state), min(seen, len(state.ring))
-    ends = np.cumsum([alarms.DETECTOR_SIZE, len(_FITS) * len(cells), held * state.ring.shape[1]])
+    cells, held = _stored_cells(state), min(seen, len(state.slots))
+    ends = np.cumsum([alarms.DETECTOR_SIZE, len(_FITS) * len(cells), held * state.slots.shape[1]])
     length = int(ends[-1]) * _NUMBER.itemsize
     _require(os.fstat(file.fileno()).st_size == file.tell() + length + 4)
     payload = file.read(length)
@@ -119,8 +119,8 @@ def _read_version_1(file: BinaryIO, magic: bytes) -> State:
     detector, fits, rows = np.split(np.frombuffer(payload, _NUMBER), ends[:-1])
     state.control[: alarms.DETECTOR_SIZE] = detector
     state.fits.reshape(len(state.fits), -1)[np.ix_(_FITS, cells)] = fits.reshape(len(_FITS), -1)
-    state.ring[np.arange(seen - held, seen) % len(state.ring)] = rows.reshape(held, state.ring.shape[1])
-    _check(state, state.ring[:held])
+    state.slots[np.arange(seen - held, seen) % len(state.slots)] = rows.reshape(held, state.slots.shape[1])
+    _check(state, state.slots[:held])
     return state
 
 
