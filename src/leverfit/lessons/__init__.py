@@ -1,0 +1,1 @@
+"""The lessons' data, and the computations behind their figures and claims."""

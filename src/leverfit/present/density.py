@@ -1,0 +1,81 @@
+"""Long data made drawable: a grid of counts, and singly every point that stands apart.
+
+No point is lost. Each is either drawn singly or counted in a cell that is drawn.
+"""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from leverfit.arrays import Floats, Integers
+
+Limits: TypeAlias = tuple[float, float]
+
+MOST_SINGLE = 2000
+"""Up to this many points are all drawn singly."""
+COLUMNS, ROWS = 90, 60
+SPARSE = 3
+"""The points of a cell that holds no more than this stand apart."""
+
+
+def limits(*values: Floats | float, margin: float = 0.06) -> Limits:
+    """A range that holds all the defined values, with a margin."""
+    low = min(np.fmin.reduce(np.ravel(each), initial=np.inf) for each in values)
+    high = max(np.fmax.reduce(np.ravel(each), initial=-np.inf) for each in values)
+    if low > high:
+        return -1.0, 1.0
+    size = max(abs(low), abs(high))
+    room = margin * (high - low) if high - low > 1e-14 * size else 0.1 * size or 1.0
+    return float(low - room), float(high + room)
+
+
+def widened(frame: Limits, values: Floats) -> Limits:
+    """A range that also holds those of the values that would not shrink the rest to a speck."""
+    low, high = frame
+    near = values[np.abs(values - (low + high) / 2) < 3 * (high - low)]
+    outside = near[(near < low) | (near > high)]
+    return limits(low, high, outside, margin=0.05) if len(outside) else frame
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    single: Integers
+    """The places of the points to draw one by one."""
+    counts: Integers | None
+    """The other points, in ROWS (upward) by COLUMNS cells that span the limits. None for short data."""
+
+
+def _cells(x: Floats, y: Floats, x_limits: Limits, y_limits: Limits) -> Integers:
+    """Each point's cell. Undefined points get the one past the last."""
+
+    def steps(values: Floats, low: float, high: float, amount: int) -> Floats:
+        scaled = values - low
+        scaled *= amount / (high - low)
+        return np.floor(np.clip(scaled, 0, amount - 1, out=scaled), out=scaled)
+
+    cells = steps(y, *y_limits, ROWS)
+    cells *= COLUMNS
+    cells += steps(x, *x_limits, COLUMNS)
+    return np.fmin(cells, ROWS * COLUMNS, out=cells).astype(np.int64)
+
+
+def cloud(x: Floats, y: Floats, x_limits: Limits, y_limits: Limits) -> Cloud:
+    if len(x) <= MOST_SINGLE:
+        return Cloud(np.flatnonzero(np.isfinite(x + y)), None)
+    cells = _cells(x, y, x_limits, y_limits)
+    counts = np.bincount(cells, minlength=ROWS * COLUMNS + 1)
+    counts[-1] = 0
+    most = max(most for most in range(SPARSE + 1) if counts[counts <= most].sum() <= MOST_SINGLE)
+    sparse = (counts > 0) & (counts <= most)
+    counts[sparse] = 0
+    return Cloud(np.flatnonzero(sparse[cells]), counts[:-1].reshape(ROWS, COLUMNS))
+
+
+def distinct(x: Floats, y: Floats, x_limits: Limits, y_limits: Limits) -> Integers:
+    """The places of enough of these points to show where all of them lie: of very many, one per cell."""
+    if len(x) <= MOST_SINGLE:
+        return np.flatnonzero(np.isfinite(x + y))
+    place = np.full(ROWS * COLUMNS + 1, -1)
+    place[_cells(x, y, x_limits, y_limits)] = np.arange(len(x))
+    return np.sort(place[:-1][place[:-1] >= 0])

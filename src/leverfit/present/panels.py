@@ -1,0 +1,231 @@
+"""The diagnostic panels as data, for any medium to draw. `density` thins those of long data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+
+from leverfit.arrays import Floats, Integers
+from leverfit.core.block import Block
+from leverfit.core.fit import Fit
+from leverfit.core.reader import NO_ROWS
+from leverfit.core.solution import Solution
+from leverfit.diagnose.deletion import Deletions, resolve
+from leverfit.diagnose.influence import influence
+from leverfit.diagnose.unmask import Unmasked
+from leverfit.present.density import Limits, limits, widened
+
+SAMPLED_ROWS = 100_000
+"""Of data beyond memory the panels show a sample of this size, and the notable rows."""
+NOTABLE = 10
+
+
+@dataclass(frozen=True)
+class Line:
+    """y = height + slope x, right across the panel."""
+
+    role: Literal["fit", "reference", "limit"]
+    height: float
+    slope: float = 0.0
+    label: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A limit that is not a `Line`."""
+
+    x: Floats
+    y: Floats
+    label: str = ""
+
+
+def _places(rows: Integers, positions: Any) -> Integers:
+    places = np.searchsorted(rows, positions)
+    places = places[inside := places < len(rows)]
+    return places[rows[places] == np.asarray(positions)[inside]]
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """A point per row, NaN where undefined."""
+
+    rows: Integers
+    """Ascending positions in the input."""
+    x: Floats
+    y: Floats
+
+    def places(self, positions: Any) -> Integers:
+        """Where in `rows` these positions stand. Those that are not there are skipped."""
+        return _places(self.rows, positions)
+
+    def at(self, places: Any) -> "Points":
+        return Points(self.rows[places], self.x[places], self.y[places])
+
+
+@dataclass(frozen=True, eq=False)
+class Panel(Points):
+    """The labels are plain text, and may hold the user's names."""
+
+    name: str
+    title: str
+    x_label: str
+    y_label: str
+    x_limits: Limits
+    y_limits: Limits
+    lines: Sequence[Line] = ()
+    curves: Sequence[Curve] = ()
+    left_out: Points = field(default_factory=lambda: Points(NO_ROWS, np.empty(0), np.empty(0)))
+    """The rows that the fit leaves out, where the panel has a place for them. Some may lie far off."""
+
+
+def largest(values: Floats, amount: int) -> Integers:
+    """The places of the largest defined values, largest first."""
+    places = np.argpartition(-values, amount)[:amount] if len(values) > amount else np.arange(len(values))
+    places = places[np.isfinite(values[places])]
+    return places[np.lexsort((places, -values[places]))]
+
+
+def plotted_terms(fit: Fit) -> list[int]:
+    """The places in `fit.terms` of the terms that have a scatter; the intercept only if it is alone."""
+    return list(range(int(fit.design.intercept), len(fit.terms))) or [0]
+
+
+def is_simple(fit: Fit) -> bool:
+    """Whether the fit is a line in the plane of the data themselves."""
+    return len(fit.design.coder.names) == 1
+
+
+class Panels:
+    """The panels of one fit. The robust panel needs `unmasked`.
+
+    Where `fit` is `within.without(...)`, pass `within`, and the panels place the rows left out as well. That
+    is also quicker, since no block is copied to skip them. `unmasked` then belongs to `within`.
+    """
+
+    def __init__(self, fit: Fit, unmasked: Unmasked | None = None, within: Fit | None = None) -> None:
+        self.fit, self.unmasked, self._design = fit, unmasked, (within or fit).design
+        self._sample: Block | None = None
+        self._even: Any = slice(None)
+        if self._design.streamed and within is None:
+            even = self._design.sample(SAMPLED_ROWS).positions
+            outliers = unmasked.outliers if unmasked else even[:0]
+            notable = np.r_[influence(fit).known.positions, outliers[:: len(outliers) // SAMPLED_ROWS + 1]]
+            self._sample = self._design.take(np.r_[even, notable])
+            self._even = _places(self._sample.positions, even)
+        self.rows = self._design.rows if self._sample is None else self._sample.positions
+        """The positions of the rows shown, ascending."""
+        self._out = _places(self.rows, fit.design.screen.dropped)
+        leverage, self._residuals, self._y, *weights = self._collect(partial(_project, fit.solution))
+        leverage[self._out] = np.nan
+        measures = Deletions(
+            fit.solution, fit.n, self.rows, leverage, self._residuals, next(iter(weights), None)
+        )
+        if (cancelling := measures.cancelling()).any():
+            extremes = resolve(fit.design, fit.solution, fit.design.take(self.rows[cancelling]))
+            measures = replace(measures, extremes=extremes)
+        self.measures = measures
+        """The deletion measures of `rows`. Those left out have a residual, and nothing else."""
+
+    def _collect(self, function: Callable[[Block], Sequence[Floats]]) -> Sequence[Floats]:
+        return self._design.collect(function) if self._sample is None else function(self._sample)
+
+    @cached_property
+    def leading(self) -> Integers:
+        """The positions of the most influential rows, most influential first."""
+        return self.rows[largest(self.measures.cooks if self.fit.sse else self.measures.leverage, NOTABLE)]
+
+    def _panel(self, texts: tuple[str, str, str, str], x: Floats, y: Floats, *lines: Line) -> Panel:
+        """A panel that has a place for the rows left out. It is framed for them unless they lie far off."""
+        left_out = Points(self.rows[self._out], x[self._out], y[self._out])
+        if len(self._out):
+            x, y = x.copy(), y.copy()
+            x[self._out] = y[self._out] = np.nan
+        frame = widened(limits(x), left_out.x), widened(limits(y), left_out.y)
+        return Panel(self.rows, x, y, *texts, *frame, lines, left_out=left_out)
+
+    def scatter(self, term: int) -> Panel:
+        """The data and their line. With several predictors, the added-variable plot of `fit.terms[term]`."""
+        fit, name, slope = self.fit, self.fit.terms[term], float(self.fit.coef[term])
+        if is_simple(fit):
+            (x,) = self._collect(lambda block: [block.column(0)])
+            line = Line("fit", float(fit.coef[0]) * fit.design.intercept, slope)
+            return self._panel(("scatter", "The data and the fit", name, fit.response), x, self._y, line)
+        if len(fit.terms) == 1:
+            texts = ("scatter", "The data and their mean", "position", fit.response)
+            return self._panel(texts, self.rows.astype(float), self._y, Line("fit", slope))
+        (x,) = self._collect(partial(_remainder, fit.solution, term))
+        texts = (
+            "scatter",
+            f"Added-variable plot of {name}",
+            f"{name}, given the rest",
+            f"{fit.response}, given the rest",
+        )
+        return self._panel(texts, x, self._residuals + slope * x, Line("fit", 0, slope))
+
+    def residuals(self) -> Panel:
+        y, weights = self.measures.residual, self.measures.weights
+        if not self.fit.sse:
+            y = y.copy()
+            y[self._out] = self._residuals[self._out]
+        y, label = (y, "residual") if weights is None else (y * np.sqrt(weights), "weighted residual")
+        texts = ("residuals", "Residuals against fitted", f"fitted {self.fit.response}", label)
+        return self._panel(texts, self._y - self._residuals, y, Line("reference", 0))
+
+    def quantiles(self) -> Panel:
+        """The normal Q-Q plot, with the plotting positions of R's `ppoints`."""
+        from scipy.special import ndtri
+
+        rows, y = self.rows[self._even], self.measures.standardized[self._even]
+        defined = int(np.count_nonzero(np.isfinite(y)))
+        offset = 3 / 8 if defined <= 10 else 1 / 2
+        lower = ndtri((np.arange(1, defined // 2 + 1) - offset) / (defined + 1 - 2 * offset))
+        x = np.full(len(y), np.nan)
+        # NumPy's vector sort gives way to a slow one at the first NaN.
+        x[np.argsort(np.fmin(y, np.inf))[:defined]] = np.r_[lower, np.zeros(defined % 2), -lower[::-1]]
+        texts = ("quantiles", "Normal Q-Q", "normal quantile", "standardized residual")
+        return Panel(rows, x, y, *texts, limits(x), limits(y), [Line("reference", 0, 1)])
+
+    def leverage(self) -> Panel:
+        """Cook's distance is r² h / (rank (1 − h)) for a standardized residual r: hence its contours."""
+        x, y = self.measures.leverage, self.measures.standardized
+        x_limits, y_limits, curves = (0.0, limits(x, 0.0)[1]), limits(y, -2.0, 2.0), []
+        h = min(x_limits[1], 1) * np.linspace(0.01, 1, 60) ** 2
+        for level, label in ((4 / self.fit.n, "4/n"), (0.5, "0.5"), (1, "1")):
+            r = np.sqrt(level * self.fit.rank * (1 - h) / h)
+            for side, room in ((1, y_limits[1]), (-1, -y_limits[0])):
+                if r[-1] < room:
+                    curves.append(Curve(h, side * np.minimum(r, 10 * room), label))
+        texts = ("leverage", "Leverage and Cook's distance", "leverage", "standardized residual")
+        return Panel(self.rows, x, y, *texts, x_limits, y_limits, [Line("reference", 0)], curves)
+
+    def robust(self) -> Panel:
+        """Each row against the majority. Past the level lines lie outliers; past the upright, far rows."""
+        if (found := self.unmasked) is None:
+            raise ValueError("The robust panel needs the result of unmask.")
+        if self._sample is None:
+            x, y = found.distance, found.score
+        else:
+            x, y = found.judge.distances(self._sample), found.judge.scores(self._sample)
+        cutoff, radius = (value if np.isfinite(value) else np.nan for value in (found.cutoff, found.radius))
+        lines = [Line("limit", side * cutoff, label="outlier") for side in (1, -1) if cutoff > 0]
+        texts = ("robust", "Against the majority", "robust distance", "robust residual")
+        panel = self._panel(texts, x, y, Line("reference", 0), *lines)
+        x_limits = limits(*panel.x_limits, 0.0, radius * 1.06, margin=0)
+        y_limits = limits(*panel.y_limits, cutoff * 1.2, -cutoff * 1.2, margin=0)
+        curves = [Curve(np.full(2, radius), np.array(y_limits), "far")] if radius > 0 else []
+        return replace(panel, x_limits=x_limits, y_limits=y_limits, curves=curves)
+
+
+def _project(solution: Solution, block: Block) -> Sequence[Floats]:
+    return [*solution.project(block), block.y, *([] if block.weights is None else [block.weights])]
+
+
+def _remainder(solution: Solution, term: int, block: Block) -> Sequence[Floats]:
+    """What the other terms leave of this one: X C e_j / C_jj, with C = (XᵀWX)⁻¹.
+
+    What they leave of y is then the residual plus this times the coefficient.
+    """
+    b = solution.term_whitener[term]
+    return [solution.combine(block, np.append(solution.whitener @ b / (b @ b or 1), 0))]
