@@ -54,7 +54,9 @@ def car() -> Claim:
     later = brake_at < lesson.TIMES
     calm, wild = steady.predicted_residual[later], braking.predicted_residual[later]
     alarms = lesson.TIMES[braking.change]
-    show.require(abs(calm.mean()) < lesson.NOISE / 2, not steady.change.any(), wild.mean() < -10 * lesson.NOISE)
+    show.require(
+        abs(calm.mean()) < lesson.NOISE / 2, not steady.change.any(), wild.mean() < -10 * lesson.NOISE
+    )
     show.require(len(alarms), alarms[:1] > brake_at, alarms[:1] < brake_at + 2)
     return show.claim(
         f"At constant acceleration, with noise of {lesson.NOISE} m, e averages {calm.mean():z.3f} m after "
@@ -95,10 +97,14 @@ def cooks() -> Claim:
         for row in rows
     ]
     scaled = [row.measured_shift / (row.fit.rank * row.fit.sigma**2) - row.cooks for row in rows]
-    far, off, both = (lesson.deletion(*lesson.with_extra(kind), len(lesson.X)) for kind in ("far", "off", "both"))
+    far, off, both = (
+        lesson.deletion(*lesson.with_extra(kind), len(lesson.X)) for kind in ("far", "off", "both")
+    )
     alone = influence(ols(*lesson.ALONE))
     show.require(far.leverage > 0.5, abs(off.residual) > abs(both.residual))
-    show.require(max(far.cooks, off.cooks) < 1 < both.cooks, ~np.isinf(alone.cooks), ~np.isinf(alone.fit_shift))
+    show.require(
+        max(far.cooks, off.cooks) < 1 < both.cooks, ~np.isinf(alone.cooks), ~np.isinf(alone.fit_shift)
+    )
     return show.claim(
         f"Those refits move the fitted values by h e² = h d² / (1 - h)² (to {show.under(shifts, 1e-11)}), which "
         f"over rank times σ² is Cook's distance (to {show.under(scaled, 1e-11)}). It is {far.cooks:.3f} for high "
@@ -113,10 +119,10 @@ def masking() -> Claim:
     fits = [ols(*lesson.with_cluster(size)) for size in sizes]
     distances = [influence(fit).cooks for fit in fits]
     cluster = np.array([each[lesson.SOUND :].max() for each in distances])
-    # The sound point that ends up with the most blame.
-    sound = np.array([each[distances[-1][: lesson.SOUND].argmax()] for each in distances])
+    swamped = (distances[-1][: lesson.SOUND] - distances[0][: lesson.SOUND]).argmax()
+    sound = np.array([each[swamped] for each in distances])
     found = [np.array_equal(unmask(fit).outliers, fit.rows[lesson.SOUND :]) for fit in fits]
-    show.require(np.diff(cluster) < 0, sound[-1] > max(sound[0], cluster[-1]), found)
+    show.require(np.diff(cluster) < 0, np.diff(sound) > 0, sound[-1] > cluster[-1], found)
     return show.claim(
         f"As the far cluster grows from {sizes[0]} to {sizes[-1]} points, its largest Cook's distance falls from "
         f"{cluster[0]:.2f} to {cluster[-1]:.3f}, while a sound point's rises from {sound[0]:.3f} to "
@@ -135,7 +141,9 @@ def what_to_do() -> Claim:
     trimmed = np.linalg.solve(np.einsum("sn,ni,nj->sij", kept, x, x), ((kept * y) @ x)[..., None])
     cost = np.mean(trimmed**2) / np.mean(estimates**2) - 1
     slip, drawn = (ols(*lesson.with_draw(40, size)) for size in (100, 3.3))
-    errors = [abs(fit.coef[0] + 5 * (fit.coef[1] - lesson.TRUE_SLOPE)) for fit in (slip, slip.without([0]), drawn)]
+    errors = [
+        abs(fit.coef[0] + 5 * (fit.coef[1] - lesson.TRUE_SLOPE)) for fit in (slip, slip.without([0]), drawn)
+    ]
     wide = np.linspace(1, 8, 200)
     end = influence(ols(wide, wide**2)).cooks[0] * len(wide) / 4
     show.require(few < 0.05, many > 0.9, cost > 0, errors[0] > 5 * max(errors[1:]), end > 1)

@@ -140,7 +140,9 @@ def units() -> Claim:
     show, fit = Figures("units"), best_fit()
     factors = np.array([-1e6, -10, -1, -0.3, -1e-6, 1e-9, 0.01, 0.5, 2, 2.54, 1000, 1e12])
     scaled, lifted = [ols(X, t * Y) for t in factors], [(c, ols(X, Y + c)) for c in (-5, 0.1, 273.15)]
-    errors = [[*(each.coef / (t * fit.coef) - 1), each.r2 - fit.r2] for t, each in zip(factors, scaled, strict=True)]
+    errors = [
+        [*(each.coef / (t * fit.coef) - 1), each.r2 - fit.r2] for t, each in zip(factors, scaled, strict=True)
+    ]
     moves = [[*(each.coef - fit.coef - [c, 0]), each.r2 - fit.r2] for c, each in lifted]
     return show.claim(
         f"y times t multiplies m and b by t and keeps R², for {show(len(factors), '12')} values of t, "

@@ -1,0 +1,52 @@
+"""`leverfit verify`."""
+
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from leverfit.cli.options import fit_from, json_option, model_options, plot_option
+from leverfit.cli.show import check_outputs, progress_bar, rendered
+
+
+@click.command("verify")
+@click.argument("file", required=False)
+@click.argument("formula", required=False)
+@json_option
+@plot_option
+@model_options
+@click.pass_context
+def command(context: click.Context, as_json: bool, plot: str | None, **given: Any) -> None:
+    """Prove a fit, or the lessons' claims.
+
+    The fit of FORMULA to FILE is solved again by another method, and what must hold at the answer is
+    checked. With no FILE, every claim in the two lessons is recomputed. The status is 1 if anything fails.
+
+    \b
+    Examples:
+      leverfit verify stars.csv "light ~ temperature"
+      leverfit verify
+    """
+    if given["file"] is None:
+        for name in (*given, "plot"):
+            if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+                raise click.UsageError(f"--{name} needs FILE and FORMULA.")
+        from leverfit.lessons.claims import recompute
+
+        result: Any = recompute()
+        text = rendered(result, as_json)
+    elif given["formula"] is None:
+        raise click.UsageError("Missing argument 'FORMULA'.")
+    else:
+        from leverfit.diagnose.verify import verify
+
+        check_outputs(given["file"], plot)
+        with progress_bar():
+            result = verify(fit_from(**given))
+            text = rendered(result, as_json)
+            if plot:
+                from leverfit.present.plots import save_plot
+
+                save_plot(result, plot, result.fit.source.paths)
+    click.echo(text)
+    context.exit(0 if result.passed else 1)
