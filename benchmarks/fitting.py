@@ -45,8 +45,8 @@ def statsmodels_cooks(x, y):
 
 
 def polars_ds_report(frame, **options):
-    predictors = [name for name in frame.columns if name not in ("y", "w")]
-    return frame.select(pds.lin_reg_report(*predictors, target="y", add_bias=True, **options))
+    predictors = [name for name in frame.columns if name != "y"]
+    return frame.select(pds.lin_reg_report(*predictors, target="y", **{"add_bias": True} | options))
 
 
 def from_frame(rows, columns, target):

@@ -1,6 +1,6 @@
 """The one error that bad input raises, and help in wording it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -33,6 +33,9 @@ class RowError(InputError):
     def __init__(self, position: int, problem: str) -> None:
         super().__init__(position, problem)
         self.position, self.problem = position, problem
+
+    def located(self, locate: Callable[[int], str]) -> InputError:
+        return InputError(f"{locate(self.position)}: {self.problem}")
 
     def __str__(self) -> str:
         return f"row {self.position}: {self.problem}"

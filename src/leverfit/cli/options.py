@@ -65,7 +65,7 @@ def fit_from(file: str, formula: str, **given: Any) -> "Fit":
 
     data: Any = file
     if given["scheduler"]:
-        from leverfit.data.cluster import on_cluster
+        from leverfit.data.partitioned import on_cluster
 
         data = click.get_current_context().with_resource(on_cluster(file, given["scheduler"]))
     return fit_formula(

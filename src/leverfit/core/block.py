@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leverfit.arrays import Floats, Integers
+from leverfit.lazy import lazy
 
 _CHUNK_CELLS = 1 << 16
 
@@ -26,7 +27,7 @@ class Block:
     def size(self) -> int:
         return len(self.y)
 
-    @property
+    @lazy
     def width(self) -> int:
         return sum(piece.shape[1] for piece in self.pieces)
 
@@ -61,12 +62,18 @@ class Block:
             self.positions[index],
         )
 
-    def shifted(self, shift: Floats, rows: slice = slice(None)) -> Floats:
-        """The columns [1, x - shift, y - shift], one to a row of the result. `shift[0]` is 0."""
+    def stacked(self, rows: slice = slice(None)) -> Floats:
+        """A copy of the columns [1, x, y], one to a row of the result."""
         y = self.y[rows]
-        z = np.empty((len(shift), len(y)))
-        z[0] = 1
-        np.concatenate([*(piece[rows].T for piece in self.pieces), y[None]], out=z[1:])
+        z, at = np.empty((self.width + 2, len(y))), 1
+        z[0], z[-1] = 1, y
+        for piece in self.pieces:
+            z[at : (at := at + piece.shape[1])] = piece[rows].T
+        return z
+
+    def shifted(self, shift: Floats, rows: slice = slice(None)) -> Floats:
+        """`stacked`, less the shift: z = [1, x - shift, y - shift]. `shift[0]` is 0."""
+        z = self.stacked(rows)
         z -= shift[:, None]
         return z
 

@@ -13,6 +13,8 @@ import numpy as np
 from leverfit.arrays import Integers
 from leverfit.data.source import ReadOptions, Source
 
+PLAIN = ReadOptions()
+
 
 @dataclass(frozen=True)
 class Request:
@@ -22,7 +24,7 @@ class Request:
     file: str | None = None
     weights: str | None = None
     id: str | None = None
-    options: ReadOptions = ReadOptions()  # noqa: RUF009 - frozen
+    options: ReadOptions = PLAIN
 
 
 @dataclass(frozen=True, eq=False)

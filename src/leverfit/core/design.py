@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,7 +17,8 @@ from leverfit.core.reader import ON_REQUEST, ZERO_WEIGHT, Coder, Screen, encode,
 from leverfit.core.summary import Summary, summarise
 from leverfit.core.threads import in_parallel
 from leverfit.data.source import Batch, Source
-from leverfit.errors import InputError, RowError
+from leverfit.errors import RowError
+from leverfit.lazy import lazy
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ def located(source: Source) -> Iterator[None]:
     try:
         yield
     except RowError as error:
-        raise InputError(f"{source.locate(error.position)}: {error.problem}") from None
+        raise error.located(source.locate) from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,15 +88,14 @@ class Design:
 
     def _hold(self) -> None:
         batch = next(self.source.batches())
-        with located(self.source):
+        try:
             screened = self.screen.apply(batch.columns, range(batch.size))
             block = encode(self.coder, screened, False)
-        columns = np.concatenate([*(piece.T for piece in block.pieces), block.y[None]])
+        except RowError as error:
+            raise error.located(self.source.locate) from None
+        x = np.array(block.pieces[0], order="F") if len(block.pieces) == 1 else block.matrix()
         weights = None if block.weights is None else block.weights.copy()
-        self.held, self.left_out = (
-            Block([columns[:-1].T], columns[-1], weights, block.rows),
-            screened.left_out,
-        )
+        self.held, self.left_out = Block([x], block.y.copy(), weights, block.rows), screened.left_out
 
     def _pass(self, function: Callable[[Block, Counter[str]], Any]) -> _Pass:
         return _Pass(
@@ -140,18 +140,25 @@ class Design:
 
     def summary(self, careful: bool) -> Summary:
         """Pass 1. It also counts the rows left out."""
-        function = partial(summarise, intercept=self.intercept, careful=careful)
         if self.held is not None:
-            summary = function(self.held)
+            summary = summarise(self.held, intercept=self.intercept, careful=careful)
         else:
-            work = self._pass(lambda block, left_out: (function(block), left_out))
-            with located(self.source):
-                summary, self.left_out = self.source.reduce(
-                    partial(work.merged, _merge_counted), _merge_counted
-                )
-            # A row that is left out for another cause can hide a gap, but such a row is never used.
-            self.screen = replace(self.screen, gaps=not self.left_out.keys() <= {ON_REQUEST, ZERO_WEIGHT})
+            # Looking for gaps costs half as much as the sums. Where a gap would show in them, sum first.
+            hopeful = self.screen.gaps and self.coder.plain and not (self.n or self.streamed or careful)
+            summary = self._summarise(replace(self.screen, gaps=False) if hopeful else self.screen, careful)
+            if hopeful and not np.isfinite(summary.gram.diagonal()).all():
+                summary = self._summarise(replace(self.screen, gaps=True), careful)
         self.n = summary.n
+        return summary
+
+    def _summarise(self, screen: Screen, careful: bool) -> Summary:
+        self.screen = screen
+        function = partial(summarise, intercept=self.intercept, careful=careful)
+        work = self._pass(lambda block, left_out: (function(block), left_out))
+        with located(self.source):
+            summary, self.left_out = self.source.reduce(partial(work.merged, _merge_counted), _merge_counted)
+        # A row that is left out for another cause can hide a gap, but such a row is never used.
+        self.screen = replace(screen, gaps=not self.left_out.keys() <= {ON_REQUEST, ZERO_WEIGHT})
         return summary
 
     def collect(self, function: Callable[[Block], Sequence[NDArray[Any]]]) -> Sequence[NDArray[Any]]:
@@ -173,7 +180,7 @@ class Design:
         self.reduce(fill, lambda *_: None)
         return outputs
 
-    @cached_property
+    @lazy
     def rows(self) -> Integers:
         """The positions of the rows used."""
         if not self.left_out:

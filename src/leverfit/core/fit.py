@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from operator import add
 from typing import Any
 
@@ -10,16 +10,17 @@ import numpy as np
 
 from leverfit.arrays import Floats, Integers, read_only
 from leverfit.core.block import Block
-from leverfit.core.call import Call, Request
+from leverfit.core.call import PLAIN, Call, Request
 from leverfit.core.design import Design
 from leverfit.core.doubled import Doubled
 from leverfit.core.inference import critical_t, p_values, residual_sigma, t_values
-from leverfit.core.robust import robust_meat
+from leverfit.core.robust import robust_meat, upper_root
 from leverfit.core.solution import Solution
 from leverfit.core.solve import check_range, solve_carefully, solve_quickly, sse_is_sound
-from leverfit.core.summary import Summary
-from leverfit.data.source import ReadOptions, Source
+from leverfit.core.summary import Summary, summarise
+from leverfit.data.source import Source
 from leverfit.errors import InputError
+from leverfit.lazy import lazy
 from leverfit.result import Result
 from leverfit.wording import count, listing
 
@@ -60,7 +61,7 @@ class Fit(Result):
     def response(self) -> str:
         return self.design.coder.response_name
 
-    @cached_property
+    @lazy
     def terms(self) -> tuple[str, ...]:
         return ("Intercept",) * self.design.intercept + self.design.coder.names
 
@@ -77,7 +78,7 @@ class Fit(Result):
     def n(self) -> int:
         return self.summary.n
 
-    @cached_property
+    @lazy
     def rank(self) -> int:
         return int(np.count_nonzero(self.solution.kept))
 
@@ -139,27 +140,25 @@ class Fit(Result):
             return math.nan
         return self.n * (math.log(2 * math.pi * self.mse) + 1) - self.summary.log_weights
 
-    @property
+    @lazy
     def r(self) -> float:
         """Pearson's correlation, when there is one predictor."""
         if len(self.design.coder.names) != 1 or self.aliased:
             return math.nan
         if self.design.intercept:
-            return math.copysign(self.r2**0.5, self.coef[-1]) + 0.0
-        design = self.design
-        centred = Design(
-            design.source, _WithIntercept(design.coder), design.screen, design.fingerprints, design.held
-        )
-        return fit_design(centred, "classical", None).r
+            return _correlation(self.solution)
+        about_means = partial(summarise, intercept=True, careful=True)
+        solution = solve_carefully(self.design.reduce(about_means, Summary.merge), intercept=True)
+        return _correlation(solution) if solution.kept.all() else math.nan
 
-    @cached_property
+    @lazy
     def _robust(self) -> tuple[Floats | None, Any]:
         """The covariance of the whitened coefficients (None: sigma² I), and the terms that have none."""
         if self.se_kind == "classical" or not self.sse:
             return None, False
         return robust_meat(self.design, self.solution, self.se_kind)
 
-    @cached_property
+    @lazy
     def cov(self) -> Floats:
         (meat, pinned), b = self._robust, self.solution.term_whitener
         cov = self.sigma**2 * (b @ b.T) if meat is None else b @ meat @ b.T
@@ -167,7 +166,7 @@ class Fit(Result):
         cov[undefined] = cov[:, undefined] = np.nan
         return read_only(cov)
 
-    @cached_property
+    @lazy
     def se(self) -> Floats:
         (meat, pinned), b = self._robust, self.solution.term_whitener
         if meat is None:
@@ -177,11 +176,11 @@ class Fit(Result):
             se[se < 1e-7 * self.sigma * self.solution.unit_se] = 0  # a term whose own rows fit exactly
         return read_only(np.where(self.solution.kept > pinned, se, np.nan))
 
-    @cached_property
+    @lazy
     def t(self) -> Floats:
         return read_only(t_values(self.coef, self.se))
 
-    @cached_property
+    @lazy
     def p(self) -> Floats:
         return read_only(p_values(self.t, self.df_resid))
 
@@ -194,14 +193,14 @@ class Fit(Result):
         """The 0-based positions, in the input as given, of the rows used."""
         return self.design.rows
 
-    @cached_property
+    @lazy
     def residuals(self) -> Floats:
         solution = self.solution
         if not self.sse:
             return read_only(np.zeros(self.n))
         return read_only(self.design.collect(lambda block: [solution.residuals(block)])[0])
 
-    @cached_property
+    @lazy
     def fitted(self) -> Floats:
         solution, inexact = self.solution, self.sse > 0
         return read_only(
@@ -218,18 +217,18 @@ class Fit(Result):
 
         if interval not in (None, "confidence", "prediction"):
             raise InputError(f"interval must be 'confidence' or 'prediction', not {interval!r}.")
-        options = replace(self.request.options, sheet=None) if self.request else ReadOptions()
+        options = replace(self.request.options, sheet=None) if self.request else PLAIN
         if interval is None:
-            return estimates(self.design, self.solution, new, options, None)[0]
+            return estimates(self.design, self.solution, new, options)[0].copy()
         factor = self.sigma * self.solution.whitener
         if (meat := self._robust[0]) is not None:
-            values, vectors = np.linalg.eigh(meat)
-            factor = self.solution.whitener @ (vectors * np.sqrt(np.maximum(values, 0)))
+            factor = self.solution.whitener @ upper_root(meat)
         estimate, variance = estimates(self.design, self.solution, new, options, factor)
-        reach = critical_t(level, self.df_resid) * np.sqrt(
-            variance + (interval == "prediction") * self.sigma**2
-        )
-        return np.column_stack([estimate, estimate - reach, estimate + reach])
+        if interval == "prediction":
+            variance += self.sigma**2
+        reach = np.sqrt(variance, out=variance)
+        reach *= critical_t(level, self.df_resid)
+        return np.array([estimate, estimate - reach, estimate + reach]).T
 
     def without(self, rows: Any) -> "Fit":
         """The fit with these rows, given by position, left out as well. Its terms stay the same."""
@@ -251,7 +250,7 @@ class Fit(Result):
         columns = {"coef": self.coef, "se": self.se, "t": self.t, "p": self.p, "low": low, "high": high}
         return self.source.frame({"term": list(self.terms), **columns})
 
-    @cached_property
+    @lazy
     def notes(self) -> tuple[str, ...]:
         notes = [*self.source.notes, *self.design.coder.notes]
         if self.design.left_out:
@@ -277,14 +276,9 @@ class Fit(Result):
         return tuple(notes)
 
 
-class _WithIntercept:
-    """A coder's columns, fitted about their means."""
-
-    intercept = True
-
-    def __init__(self, coder: Any) -> None:
-        self.names, self.notes, self.response_name = coder.names, coder.notes, coder.response_name
-        self.response, self.pieces = coder.response, coder.pieces
+def _correlation(line: Solution) -> float:
+    sst = line.sse + line.explained
+    return math.copysign((line.explained / sst) ** 0.5, line.coef[-1]) if sst else math.nan
 
 
 def _left_out(design: Design) -> str:

@@ -2,7 +2,7 @@
 
 Each copies 512 rows at a time into a tile, z = [1, x - shift, y - shift], one column after another, so that
 the arithmetic runs in cache on adjacent values whatever the layout of the input. The tile is padded with
-zeros to whole groups of 32 rows and 4 columns.
+zeros to whole groups of 4 vectors and 4 columns.
 """
 
 import math
@@ -17,7 +17,10 @@ from leverfit.core.doubled import Doubled
 from leverfit.core.simd import LANES, float_at, fused, lanes_at, load, splat, store, total
 
 ROWS = 512
-PITCH = ROWS + LANES  # off a power of two, or the columns would share cache sets
+PITCH = ROWS + 8  # off a power of two, or the columns would share cache sets
+GROUP = 4 * LANES
+WIDEST = 640 if LANES == 8 else 48
+"""Past this many columns BLAS is the faster. Without AVX-512 these loops run short of registers."""
 
 
 def gram(block: Block, shift: Floats, root_weights: Floats | None) -> Floats:
@@ -37,7 +40,7 @@ def project(block: Block, shift: Floats, whitener: Floats, contrast: Floats) -> 
     """Per row, ‖z @ whitener‖² and z @ contrast. `whitener` is upper triangular, or empty to skip it."""
     triangle = np.zeros((_padded(len(whitener)),) * 2)
     triangle[: len(whitener), : len(whitener)] = whitener
-    squares, residuals = np.empty(block.size + 32), np.empty(block.size + 32)
+    squares, residuals = np.empty(block.size + GROUP), np.empty(block.size + GROUP)
     _project(_layout(block), shift, block.size, triangle, contrast, _tile(len(shift)), squares, residuals)
     return squares[: block.size], residuals[: block.size]
 
@@ -50,7 +53,7 @@ def _padded(columns: int) -> int:
 
 
 def _tile(columns: int) -> Floats:
-    memory = np.zeros(_padded(columns) * PITCH + LANES)
+    memory = np.zeros(_padded(columns) * PITCH + 8)
     return memory[-memory.ctypes.data % 64 // 8 :]
 
 
@@ -74,7 +77,7 @@ def _layout(block: Block) -> Integers:
 @kernel
 def _fill(layout: Integers, shift: Floats, start: int, rows: int, roots: Floats, tile: Floats) -> int:
     """Load the tile, each row times its root weight if there are any. Returns the padded row count."""
-    padded = (rows + 31) // 32 * 32
+    padded = (rows + GROUP - 1) // GROUP * GROUP
     whole = rows // LANES * LANES
     for r in range(0, padded, LANES):
         store(tile, r, splat(1.0))
@@ -203,7 +206,7 @@ def _project(
     zero = splat(0.0)
     for start in range(0, n, ROWS):
         rows = _fill(layout, shift, start, min(ROWS, n - start), squares[:0], tile)
-        for r in range(0, rows, 4 * LANES):
+        for r in range(0, rows, GROUP):
             h = d = (zero, zero, zero, zero)
             for i in range(len(contrast)):
                 d = _add_products(splat(contrast[i]), _four(tile, i * PITCH + r, LANES), d)

@@ -21,6 +21,7 @@ class MatrixCoder:
     intercept: bool
     response_name: str = "y"
     notes: tuple[str, ...] = ()
+    plain: bool = True
 
     def response(self, columns: Mapping[str, Any], positions: range | Integers) -> Floats:
         return columns["y"].astype(float, copy=False)

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from leverfit.arrays import Floats, as_real
-from leverfit.core.call import Request
+from leverfit.core.call import PLAIN, Request
 from leverfit.core.design import Design, located
 from leverfit.core.fit import Fit, fit_design
 from leverfit.core.matrix import as_vector, matrix_input, shared_index
@@ -23,7 +23,7 @@ from leverfit.formula.encoder import Encoder, Learnt, learn, merge_learnt, needs
 from leverfit.formula.syntax import parse
 from leverfit.formula.terms import Model, bind, with_numeric
 
-_PLAIN = ReadOptions()
+_UNSET = astuple(PLAIN)
 
 
 def ols(
@@ -54,7 +54,8 @@ def ols(
     sheet, sep, decimal, encoding, dates   how to read a file, where it does not show that itself
     """
     codes = (na,) if isinstance(na, str) or not hasattr(na, "__iter__") else tuple(na)
-    options = ReadOptions(codes, sheet, sep, decimal, encoding, dates)
+    reading = (codes, sheet, sep, decimal, encoding, dates)
+    options = PLAIN if reading == _UNSET else ReadOptions(*reading)
     first, second = formula if X is None else X, data if y is None else y
     if first is None or second is None:
         raise InputError(
@@ -64,7 +65,7 @@ def ols(
         if not intercept:
             raise InputError("With a formula, leave the intercept out by writing 'y ~ 0 + x'.")
         return fit_formula(first, second, weights=weights, se=se, id=id, options=options)
-    if id is not None or options != _PLAIN or isinstance(weights, str):
+    if id is not None or options is not PLAIN or isinstance(weights, str):
         raise InputError("id, na, file options and weights by name need a formula and a table, not arrays.")
     source, coder = matrix_input(first, second, intercept, weights)
     return fit_design(Design(source, coder, Screen(_own_weights(weights, source))), _kind(se), None)
@@ -77,7 +78,7 @@ def fit_formula(
     weights: Any = None,
     se: str = "classical",
     id: str | None = None,
-    options: ReadOptions = _PLAIN,
+    options: ReadOptions = PLAIN,
     drop: Sequence[str] = (),
     file: str | None = None,
 ) -> Fit:

@@ -10,7 +10,7 @@ from leverfit.core.block import Block
 from leverfit.core.design import COMPILED_CELLS, Design, located
 from leverfit.core.matrix import as_matrix
 from leverfit.core.reader import Coder, Screen, sliced, spans
-from leverfit.core.solution import Solution
+from leverfit.core.solution import NO_WHITENER, Solution
 from leverfit.core.threads import in_parallel
 from leverfit.data.memory import ArraySource
 from leverfit.data.open import open_table
@@ -22,19 +22,20 @@ from leverfit.wording import listing
 
 
 def estimates(
-    design: Design, solution: Solution, new: Any, options: ReadOptions, factor: Floats | None
+    design: Design, solution: Solution, new: Any, options: ReadOptions, factor: Floats = NO_WHITENER
 ) -> Floats:
-    """Per input row, the estimate, and if `factor` is given ‖z @ factor‖², its variance. NaN for gaps."""
+    """Two rows: each input row's estimate, and ‖z @ factor‖² if there is a factor. NaN for gaps."""
     coder = design.coder
     source, names = _table(coder, new, options) if isinstance(coder, Encoder) else _matrix(coder, new)
     estimate = partial(_batch, coder, solution, factor, names, _level_relations(coder, solution))
     with located(source):
-        return np.concatenate(list(source.map(estimate)), axis=1)
+        parts = list(source.map(estimate))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
 
 def _level_relations(coder: Coder, solution: Solution) -> list[tuple[Floats, str]]:
     """The relations among indicator columns that only levels absent from the fit's rows can break."""
-    if not isinstance(coder, Encoder):
+    if not (solution.relations and isinstance(coder, Encoder)):
         return []
     variables = coder.model.variables
     categories = {variables[at].name for at, learnt in coder.learnt.items() if isinstance(learnt, Levels)}
@@ -79,12 +80,12 @@ def _table(encoder: Encoder, new: Any, options: ReadOptions) -> tuple[Source, di
 def _batch(
     coder: Coder,
     solution: Solution,
-    factor: Floats | None,
+    factor: Floats,
     names: dict[str, str],
     relations: list[tuple[Floats, str]],
     batch: Batch,
 ) -> Floats:
-    output = np.full((1 if factor is None else 2, batch.size), np.nan)
+    output = np.empty((2, batch.size))
     compiled = batch.size * len(solution.shift) >= COMPILED_CELLS
 
     def fill(rows: range) -> None:
@@ -97,10 +98,11 @@ def _batch(
             if (unseen := np.abs(solution.combine(block, relation)) > 1e-3).any():
                 problem = f"no row of the fit has these values of {categories} to predict from."
                 raise RowError(int(block.rows[unseen.argmax()]), problem)
-        places = block.positions - batch.start
-        output[0, places] = y - solution.residuals(block)
-        if factor is not None:
-            output[1, places] = np.square(factor.T @ block.shifted(solution.shift)[:-1]).sum(axis=0)
+        places: Any = slice(rows.start - batch.start, rows.stop - batch.start)
+        if usable.left_out:
+            output[:, places], places = np.nan, block.positions - batch.start
+        output[1, places], residuals = solution.apply(block, factor, solution.contrast)
+        output[0, places] = y - residuals
 
     list(in_parallel(fill, spans(batch, len(solution.shift))))
     return output

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -27,13 +27,16 @@ class Coder(Protocol):
     @property
     def names(self) -> tuple[str, ...]: ...
     @property
+    def plain(self) -> bool:
+        """Whether it only passes numbers on, so that a missing value would show in the sums."""
+
+    @property
     def notes(self) -> tuple[str, ...]: ...
     def response(self, columns: Mapping[str, Any], positions: range | Integers) -> Floats: ...
     def pieces(self, columns: Mapping[str, Any], positions: range | Integers) -> Sequence[Floats]: ...
 
 
-@dataclass(frozen=True)
-class Screened:
+class Screened(NamedTuple):
     """The usable rows of a part of a batch."""
 
     columns: Mapping[str, Any]
@@ -74,7 +77,7 @@ class Screen:
         for name, column in ({**columns, **self._unnamed(weights)} if self.gaps else {}).items():
             if isinstance(column, Categories):
                 leave(column.codes < 0, f"with {name} missing")
-            elif not np.isfinite(column).all():
+            elif np.count_nonzero(np.isfinite(column)) < column.size:
                 suspect[name] = column = column.reshape(len(rows), -1)
                 leave(np.isnan(column).any(axis=1), f"with {name} missing")
         if weights is not None:
@@ -111,11 +114,15 @@ def _pick(column: Any, used: Integers) -> Any:
 
 def spans(batch: Batch, width: int) -> list[range]:
     """A batch's positions, cut into pieces of work. The cuts ignore the core count, and so do the results."""
+    if batch.size * width <= 1 << 18:
+        return [range(batch.start, batch.start + batch.size)]
     cells = min(max(batch.size * width // 8, 1 << 18), 1 << 21)
     pieces = -(-batch.size // max(cells // width, 2048))
-    if pieces < 2:
-        return [range(batch.start, batch.start + batch.size)]
-    cuts = np.linspace(batch.start, batch.start + batch.size, pieces + pieces % 2 + 1).astype(int).tolist()
+    cuts = (
+        np.linspace(batch.start, batch.start + batch.size, pieces + (pieces % 2 and pieces > 1) + 1)
+        .astype(int)
+        .tolist()
+    )
     return list(map(range, cuts, cuts[1:]))
 
 

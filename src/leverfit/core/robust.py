@@ -35,6 +35,13 @@ def robust_meat(design: Design, solution: Solution, kind: str) -> tuple[Floats, 
     return meat, pinned
 
 
+def upper_root(meat: Floats) -> Floats:
+    """An upper triangular U with U Uᵀ = meat, which may be singular."""
+    values, vectors = np.linalg.eigh(meat)
+    root = vectors * np.sqrt(np.maximum(values, 0))
+    return np.linalg.qr(root[::-1].T, mode="r").T[::-1, ::-1]
+
+
 def _meat(solution: Solution, power: int, block: Block) -> tuple[Floats, list[Block]]:
     """The block's share, but for its rows of leverage near 1, which are handed back."""
     if not power:

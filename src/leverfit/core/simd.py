@@ -1,4 +1,4 @@
-"""Eight floats at once, for Numba kernels.
+"""Several floats at once, for Numba kernels.
 
 Numba vectorises a sum only when allowed to reorder it, which would wreck compensated arithmetic. These
 explicit lanes fix the order, and LLVM maps them to whatever vector registers the processor has.
@@ -8,11 +8,12 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 8
+LANES = 8 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 4
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -41,7 +42,7 @@ def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, at: Any) -> Any:
-    """array[at : at + 8], unchecked."""
+    """array[at : at + LANES], unchecked."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_pointer(context, builder, signature, arguments), align=8)
@@ -51,7 +52,7 @@ def load(typing: Any, array: Any, at: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
-    """array[at : at + 8] = value, unchecked."""
+    """array[at : at + LANES] = value, unchecked."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _pointer(context, builder, signature, arguments), align=8)
@@ -88,7 +89,7 @@ def total(typing: Any, value: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0]
-        for gap in (4, 2, 1):
+        for gap in (4, 2, 1)[LANES < 8 :]:
             vector = builder.fadd(vector, _shuffled(builder, vector, [lane ^ gap for lane in range(LANES)]))
         return builder.extract_element(vector, ir.IntType(32)(0))
 
@@ -107,7 +108,7 @@ def float_at(typing: Any, address: Any) -> Any:
 
 @intrinsic
 def lanes_at(typing: Any, address: Any) -> Any:
-    """The eight adjacent floats at a memory address."""
+    """The adjacent floats at a memory address."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(builder.inttoptr(arguments[0], _VECTOR.as_pointer()), align=1)

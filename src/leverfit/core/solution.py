@@ -5,15 +5,14 @@ the leading 1 when there is no intercept, are zero.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from leverfit.arrays import Floats, Mask
 from leverfit.core.block import Block
-from leverfit.core.summary import KERNEL_WIDTH
+from leverfit.lazy import lazy
 
-_NO_WHITENER = np.empty((0, 0))
+NO_WHITENER = np.empty((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +37,7 @@ class Solution:
     relations: tuple[Floats, ...] = ()
     """For each aliased column, the vector v for which z @ v is 0 in every row of the fit."""
 
-    @cached_property
+    @lazy
     def term_whitener(self) -> Floats:
         """B, terms by whitened columns: B Bᵀ is (XᵀWX)⁻¹, and B u w e is a row's pull on the coefficients."""
         if not self.intercept:
@@ -47,22 +46,22 @@ class Solution:
         unshifted[0] -= self.shift[:-1] @ self.whitener
         return unshifted
 
-    @cached_property
+    @lazy
     def unit_se(self) -> Floats:
         """The classical standard errors if sigma were 1; 0 for aliased terms."""
         return np.sqrt(np.einsum("ij,ij->i", self.term_whitener, self.term_whitener))
 
-    @cached_property
+    @lazy
     def condition(self) -> float:
         """About the condition number of the shifted columns, scaled to unit length."""
         return float(np.linalg.norm(self.whitener * self.norms[:-1, None]))
 
-    @cached_property
+    @lazy
     def spread(self) -> float:
         """The norm of all that cancels in forming the residuals; their rounding is proportional to it."""
         return float(np.abs(self.contrast) @ self.norms)
 
-    @cached_property
+    @lazy
     def size(self) -> float:
         """The same for the shifts, in proportion to which the data itself was rounded."""
         return float(np.abs(self.contrast) @ np.abs(self.shift) * self.norms[0])
@@ -73,7 +72,7 @@ class Solution:
 
     def project(self, block: Block) -> tuple[Floats, Floats]:
         """Each row's leverage w ‖u‖² and residual y - fitted. The rows need not be the fit's own."""
-        squares, residuals = self._apply(block, self.whitener, self.contrast)
+        squares, residuals = self.apply(block, self.whitener, self.contrast)
         return (squares if block.weights is None else squares * block.weights), residuals
 
     def residuals(self, block: Block) -> Floats:
@@ -82,13 +81,15 @@ class Solution:
 
     def combine(self, block: Block, contrast: Floats) -> Floats:
         """z @ contrast for each row."""
-        return self._apply(block, _NO_WHITENER, contrast)[1]
+        return self.apply(block, NO_WHITENER, contrast)[1]
 
-    def _apply(self, block: Block, whitener: Floats, contrast: Floats) -> tuple[Floats, Floats]:
-        if block.compiled and len(whitener) <= 2 * KERNEL_WIDTH:
+    def apply(self, block: Block, whitener: Floats, contrast: Floats) -> tuple[Floats, Floats]:
+        """‖z @ whitener‖² and z @ contrast for each row. `whitener` is upper triangular, or empty."""
+        if block.compiled:
             from leverfit.core import kernels
 
-            return kernels.project(block, self.shift, whitener, contrast)
+            if len(whitener) <= 2 * kernels.WIDEST:  # BLAS would multiply the triangle's zeros too
+                return kernels.project(block, self.shift, whitener, contrast)
         squares, combined = np.empty(block.size), np.empty(block.size)
         for rows, z in block.chunks(self.shift):
             np.matmul(contrast, z, out=combined[rows])

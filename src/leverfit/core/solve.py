@@ -8,6 +8,7 @@ show, and the careful route repeats the same steps with 29 digits.
 
 import math
 from collections.abc import Sequence
+from operator import mul, truediv
 
 import numpy as np
 
@@ -31,43 +32,49 @@ def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
     """
     first = 0 if intercept else 1
     gram, shift = summary.gram, summary.shift
-    squares = gram.diagonal()
-    if not (squares.min() > _SMALLEST**2 and squares.max() < _LARGEST**2):
+    norms = np.sqrt(gram.diagonal())
+    # The checks run on lists: for a few columns that is several times quicker, and for many it is nothing.
+    lengths, origin = norms.tolist(), shift.tolist()
+    if not (min(lengths) > _SMALLEST and sum(lengths) < _LARGEST):
+        return None
+    if max(map(abs, map(truediv, origin, lengths))) * lengths[0] > 1e12:  # constant but for rounding, perhaps
         return None
     try:
-        factor = np.linalg.cholesky(gram[first:, first:]).T
+        factor = np.linalg.cholesky(gram[first:, first:], upper=True)
     except np.linalg.LinAlgError:
         return None
-    inverse = np.zeros(gram.shape)
-    inverse[first:, first:] = np.linalg.inv(factor)
-    whitener, root_sse = inverse[:-1, :-1], float(factor[-1, -1])
-    contrast, norms = inverse[:, -1] / inverse[-1, -1], np.sqrt(squares)
-    variances = np.einsum("ij,ij->i", whitener, whitener)
-    spread, offset = float(np.abs(contrast) @ norms), float(np.abs(contrast) @ np.abs(shift)) * norms[0]
-    if (
-        (variances * squares[:-1]).max() > MOST_AMPLIFICATION  # the variance inflation factors
-        or spread > 1e4 * root_sse
-        or (np.abs(shift) * norms[0] > 1e12 * norms).any()
-    ):
+    inverse = np.linalg.inv(factor) if intercept else np.pad(np.linalg.inv(factor), (1, 0))
+    whitener, root_sse = inverse[:-1, :-1], factor.item(-1, -1)
+    contrast = inverse[:, -1] / inverse.item(-1, -1)
+    reaches, multiples = np.sqrt(np.vecdot(whitener, whitener)).tolist(), contrast.tolist()
+    spread = sum(map(abs, map(mul, multiples, lengths)))
+    inflation = max(map(mul, reaches, lengths)) ** 2  # the largest variance inflation factor
+    if not (inflation < MOST_AMPLIFICATION and spread < 1e4 * root_sse):
         return None
-    coef = -contrast[:-1]
+    coef = [
+        -c if abs(c) > EPSILON * spread * reach else 0.0 for c, reach in zip(multiples, reaches, strict=False)
+    ]
     if intercept:
-        coef[0] += contrast @ shift
         # The intercept is a difference of large numbers when the data lies far from the origin.
-        scale = root_sse * math.hypot(*(whitener[0] - shift[:-1] @ whitener))
-        if spread + offset > MOST_AMPLIFICATION * norms[0] * max(abs(coef[0]), scale):
-            return None
-    coef[np.abs(coef) < np.sqrt(variances) * (EPSILON * spread)] = 0
-    explained = factor[1 - first : -1, -1]
-    kept = np.ones(len(coef) - first, bool)
-    sums = root_sse**2, float(explained @ explained)
-    return Solution(intercept, shift, coef[first:], kept, contrast, whitener, *sums, norms, careful=False)
+        parts = list(map(mul, multiples, origin))
+        coef[0] = math.fsum([-multiples[0], *parts])
+        parts_size = spread / lengths[0] + sum(map(abs, parts))
+        if parts_size > MOST_AMPLIFICATION * max(abs(coef[0]), root_sse / lengths[0]):
+            its_noise = root_sse * math.hypot(*(whitener[0] - shift[:-1] @ whitener))
+            if parts_size > MOST_AMPLIFICATION * its_noise:
+                return None
+        if abs(coef[0]) < EPSILON * parts_size:
+            coef[0] = 0.0
+    explained = math.hypot(*factor[1 - first : -1, -1].tolist()) ** 2
+    values = np.array(coef[first:])
+    kept = np.isfinite(values)
+    return Solution(intercept, shift, values, kept, contrast, whitener, root_sse**2, explained, norms, False)
 
 
 def sse_is_sound(solution: Solution) -> bool:
     """False when the quick route's SSE is a small difference of large squares, and needs the residuals."""
     parts = solution.contrast * solution.norms
-    return solution.careful or float(parts @ parts) <= MOST_AMPLIFICATION * solution.sse
+    return float(parts @ parts) <= MOST_AMPLIFICATION * solution.sse
 
 
 def check_range(summary: Summary, names: Sequence[str]) -> None:

@@ -14,8 +14,6 @@ from leverfit.arrays import Floats
 from leverfit.core.block import Block
 from leverfit.core.doubled import Doubled, doubled_gram
 
-KERNEL_WIDTH = 128
-"""Past this many columns BLAS is the faster, except in doubled precision."""
 _SAMPLE_ROWS = 31
 
 
@@ -44,24 +42,21 @@ class Summary:
         return gram + gram[:, :1] * move
 
 
+@np.errstate(all="ignore")  # overflow is reported by the solver
 def summarise(block: Block, *, intercept: bool, careful: bool) -> Summary:
     """The summary of one block. `careful` keeps about 29 digits of every sum."""
-    shift = np.zeros(block.width + 2)
+    shift = _typical(block, careful) if intercept and block.size else np.zeros(block.width + 2)
     roots = None if block.weights is None else np.sqrt(block.weights)
-    with np.errstate(all="ignore"):  # overflow is reported by the solver
-        if intercept and block.size:
-            shift = _typical(block, shift, careful)
-        gram = weighted_gram(block, shift, roots, careful)
+    gram = weighted_gram(block, shift, roots, careful)
     return Summary(block.size, shift, gram, 0.0 if roots is None else 2 * float(np.log(roots).sum()))
 
 
-def _typical(block: Block, zeros: Floats, exact: bool) -> Floats:
+def _typical(block: Block, exact: bool) -> Floats:
     """Each column's median over a few rows. If `exact`, only where subtracting it rounds nothing.
 
     By Sterbenz's lemma that holds for values within a factor of 2; other columns hardly need a shift.
     """
-    step = max(block.size // (_SAMPLE_ROWS * (16 if exact else 1)), 1)
-    sample = block.shifted(zeros, slice(None, None, step))
+    sample = block.stacked(slice(None, None, block.size // (_SAMPLE_ROWS * (16 if exact else 1)) or 1))
     sample.sort()
     shift = sample[:, sample.shape[1] // 2].copy()
     shift[0] = 0
@@ -73,10 +68,11 @@ def _typical(block: Block, zeros: Floats, exact: bool) -> Floats:
 
 def weighted_gram(block: Block, shift: Floats, roots: Floats | None, careful: bool) -> Any:
     """Σ root² z zᵀ."""
-    if block.compiled and (careful or len(shift) <= KERNEL_WIDTH):
+    if block.compiled:
         from leverfit.core import kernels
 
-        return (kernels.doubled_gram if careful else kernels.gram)(block, shift, roots)
+        if careful or len(shift) <= kernels.WIDEST:
+            return (kernels.doubled_gram if careful else kernels.gram)(block, shift, roots)
     gram = None
     for rows, z in block.chunks(shift):
         if roots is not None:

@@ -5,7 +5,6 @@ coefficients then differ by B u w e (see `Solution`), and the SSE falls by w d e
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from leverfit.core.block import Block
 from leverfit.core.design import Design
 from leverfit.core.extreme import CANCELS, near_one, resolve_leverage, sse_without
 from leverfit.core.solution import Solution
+from leverfit.lazy import lazy
 
 MEASURES = (
     *("leverage", "residual", "predicted_residual", "fit_shift"),
@@ -59,73 +59,74 @@ class Deletions:
     def _weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
-    @cached_property
+    @lazy
     def _rank(self) -> int:
         return int(np.count_nonzero(self.solution.kept))
 
-    @cached_property
+    @lazy
     def _variance(self) -> float:
         return self.solution.sse / (self.n - self._rank) if self.solution.sse else np.nan
 
-    @cached_property
+    @lazy
     def complement(self) -> Floats:
         """1 - h, undefined at h = 1."""
         complement = self._mended(1 - self.raw_leverage, "complement")
         complement[complement <= 0] = np.nan
         return complement
 
-    @cached_property
+    @lazy
     def leverage(self) -> Floats:
         if self.extremes is None:
             return read_only(self.raw_leverage)
         extreme = near_one(self.solution, self.raw_leverage)
         return read_only(np.where(extreme, 1 - np.nan_to_num(self.complement), self.raw_leverage))
 
-    @cached_property
+    @lazy
     def residual(self) -> Floats:
         if not self.solution.sse:
             return read_only(np.zeros(len(self.raw_residual)))
         return read_only(self._mended(self.raw_residual, "residual"))
 
-    @cached_property
+    @lazy
     def predicted_residual(self) -> Floats:
         return read_only(self.residual / self.complement)
 
-    @cached_property
+    @property
     def squared_miss(self) -> Floats:
-        """w e²."""
+        """w e², as a new array."""
         return self._weighted(np.square(self.predicted_residual))
 
-    @cached_property
+    @lazy
     def fit_shift(self) -> Floats:
         return read_only(self.leverage * self.squared_miss)
 
-    @cached_property
+    @lazy
     def cooks(self) -> Floats:
-        cooks = self.leverage * self.squared_miss
+        cooks = self.squared_miss
+        cooks *= self.leverage
         cooks *= 1 / (self._rank * self._variance or np.nan)
         return read_only(cooks)
 
-    @cached_property
+    @lazy
     def standardized(self) -> Floats:
         return read_only(self.predicted_residual * np.sqrt(self._weighted(self.complement) / self._variance))
 
-    @cached_property
+    @lazy
     def remaining_variance(self) -> Floats:
         """sigma² of the fit without the row; undefined where that fit is exact."""
         sse = self._mended(self.solution.sse - self.squared_miss * self.complement, "remaining_sse")
         sse[sse <= 0] = np.nan
         return sse / (self.n - self._rank - 1 if self.n > self._rank + 1 else np.nan)
 
-    @cached_property
+    @lazy
     def studentized(self) -> Floats:
         return read_only(self.standardized * np.sqrt(self._variance / self.remaining_variance))
 
-    @cached_property
+    @lazy
     def dffits(self) -> Floats:
         return read_only(self.studentized * np.sqrt(self.leverage / self.complement))
 
-    @cached_property
+    @lazy
     def covratio(self) -> Floats:
         return read_only((self.remaining_variance / self._variance) ** self._rank / self.complement)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from leverfit.core.block import Block, joined
 from leverfit.core.fit import Fit
 from leverfit.core.solution import Solution
 from leverfit.diagnose.deletion import MEASURES, Deletions, resolve
+from leverfit.lazy import lazy
 from leverfit.result import Result, plain
 from leverfit.wording import count, listing
 
@@ -65,12 +66,12 @@ class Influence(Result):
     def terms(self) -> tuple[str, ...]:
         return self.fit.terms
 
-    @cached_property
+    @lazy
     def press(self) -> float:
         """The weighted sum of squared predicted residuals."""
         return float(self.known.squared_miss.sum()) + self.other_press
 
-    @cached_property
+    @lazy
     def every_row(self) -> Deletions:
         return (
             replace(_every_row(self.fit), extremes=self.known.extremes)
@@ -78,7 +79,7 @@ class Influence(Result):
             else self.known
         )
 
-    @cached_property
+    @lazy
     def dfbetas(self) -> Floats:
         """Rows by terms: how far the row moves each coefficient, in standard errors."""
         measure = self.measurer
@@ -117,7 +118,7 @@ class Influence(Result):
         note = f"The data is beyond memory, so only its {block.size:,} most influential rows are listed."
         return plain({**rows, **values, "press": self.press, "notes": (*self.notes, note)})
 
-    @cached_property
+    @lazy
     def notes(self) -> tuple[str, ...]:
         fit, extremes, notes = self.fit, self.known.extremes, [*self.fit.notes]
         if not fit.sse:
@@ -173,9 +174,10 @@ def _every_row(fit: Fit) -> Deletions:
 
 def _may_cancel(known: Deletions) -> bool:
     """A quick bound that clears ordinary data without a test per row."""
-    largest = max(known.raw_residual.max(), -known.raw_residual.min()) ** 2
+    leverage, residual = known.raw_leverage, known.raw_residual
+    largest = max(residual[residual.argmax()], -residual[residual.argmin()]) ** 2
     weight = 1 if known.weights is None else known.weights.max()
-    return bool(known.raw_leverage.max() > 0.8 or weight * largest > 0.19 * known.solution.sse)
+    return bool(leverage[leverage.argmax()] > 0.8 or weight * largest > 0.19 * known.solution.sse)
 
 
 def _positions(measures: Deletions, places: Integers) -> Integers:

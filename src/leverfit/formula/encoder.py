@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import product
 from typing import Any, TypeAlias
 
@@ -17,6 +16,7 @@ from leverfit.formula.limits import MAX_COLUMNS
 from leverfit.formula.polynomial import Polynomials
 from leverfit.formula.terms import Model
 from leverfit.formula.variables import Variable
+from leverfit.lazy import lazy
 from leverfit.wording import listing
 
 Learnt: TypeAlias = Mapping[int, Levels | Polynomials]
@@ -58,7 +58,11 @@ class Encoder:
     def response_name(self) -> str:
         return self.model.response.name
 
-    @cached_property
+    @property
+    def plain(self) -> bool:
+        return not self.learnt and all(each.bare for each in (self.model.response, *self.model.variables))
+
+    @lazy
     def _coding(self) -> list[list[tuple[int, int]]]:
         """Per term, each variable with the number of its leading levels that get no column (0 or 1).
 
@@ -91,7 +95,7 @@ class Encoder:
             )
         return [f"{variable.name}[{power + 1}]" for power in range(variable.degree)] or [variable.name]
 
-    @cached_property
+    @lazy
     def _term_names(self) -> list[list[str]]:
         names, width = [], 0
         for term in self._coding:
@@ -105,12 +109,12 @@ class Encoder:
             names.append([":".join(reversed(cell)) for cell in product(*reversed(parts))])
         return names
 
-    @cached_property
+    @lazy
     def names(self) -> tuple[str, ...]:
         """The design columns, the intercept not included."""
         return tuple(name for term in self._term_names for name in term)
 
-    @cached_property
+    @lazy
     def column_variables(self) -> tuple[tuple[Variable, ...], ...]:
         """For each of `names`, the variables that it multiplies."""
         return tuple(

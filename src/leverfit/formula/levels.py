@@ -1,7 +1,6 @@
 """The levels of a category: gathered from batches, put in order, and looked up."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from leverfit.arrays import Integers
 from leverfit.data.source import Categories, Column
 from leverfit.errors import InputError, RowError, suggest
 from leverfit.formula.limits import MAX_COLUMNS
+from leverfit.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,13 @@ class Levels:
     def merge(self, other: "Levels") -> "Levels":
         return Levels(self.name, self.seen | other.seen, self.order or other.order)
 
-    @cached_property
+    @lazy
     def labels(self) -> tuple[str, ...]:
         """The levels in order. The first is the baseline."""
         ordered = [level for level in self.order if level in self.seen] or sorted(self.seen)
         return tuple(map(_label, ordered))
 
-    @cached_property
+    @lazy
     def _index(self) -> dict[str, int]:
         return {label: at for at, label in enumerate(self.labels)}
 

@@ -6,11 +6,11 @@ rules merge by pooling their nodes and condensing again.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from leverfit.arrays import Floats
+from leverfit.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Polynomials:
             p[j + 1] = ((x - a[j]) * p[j] - (b[j - 1] * p[j - 1] if j else 0)) / b[j]
         return p[1:].T
 
-    @cached_property
+    @lazy
     def _recurrence(self) -> tuple[list[float], list[float]]:
         """Lanczos on the nodes, stopping early when they have too few distinct values."""
         basis = np.empty((self.degree + 1, len(self.nodes)))

@@ -5,7 +5,7 @@ While expanding, a term is a set of variables held as the bits of an integer, so
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, reduce
+from functools import lru_cache, reduce
 from operator import or_
 
 from leverfit.data.source import Selection, Table
@@ -13,6 +13,7 @@ from leverfit.errors import InputError, suggest
 from leverfit.formula.limits import MAX_COLUMNS, MAX_PRODUCTS
 from leverfit.formula.syntax import Formula, Node
 from leverfit.formula.variables import Variable, read_variable
+from leverfit.lazy import lazy
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Model:
     intercept: bool
     notes: tuple[str, ...] = ()
 
-    @cached_property
+    @lazy
     def predictor_selection(self) -> Selection:
         """The columns that the predictors need."""
         return Selection(
@@ -37,7 +38,7 @@ class Model:
             ),
         )
 
-    @cached_property
+    @lazy
     def selection(self) -> Selection:
         """The columns that the predictors and the response need."""
         return with_numeric(self.predictor_selection, self.response.columns)
@@ -129,7 +130,7 @@ class _Expansion:
                 return self._chain(node, adding)
         return [self._bit(read_variable(node, self.formula, self.column_of))]
 
-    @cached_property
+    @lazy
     def _other_bits(self) -> list[int]:
         return [self._bit(Variable(name, Node("name", name, 0))) for name in self.others]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from leverfit.data.source import Categories, Column
 from leverfit.errors import InputError, suggest
 from leverfit.formula.limits import MAX_DEGREE
 from leverfit.formula.syntax import Formula, Node
+from leverfit.lazy import lazy
 
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "I": np.positive,
@@ -50,11 +50,11 @@ class Variable:
     """Of poly(); 0 for any other variable."""
     raw: bool = False
 
-    @cached_property
+    @lazy
     def columns(self) -> tuple[str, ...]:
         return tuple(node.text for node in self.expression.walk() if node.kind == "name")
 
-    @cached_property
+    @lazy
     def bare(self) -> bool:
         """Whether it is a column as it stands, and so may be text."""
         return self.expression.kind == "name" and not self.degree
