@@ -25,10 +25,11 @@ def preamble() -> str:
     packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     return (
         "# Benchmarks\n\n"
-        "`make bench` regenerates this page. R's rows need `Rscript` on the PATH, with robustbase. Each time\n"
-        "is the best warm run, with the peer timed in the same run; only the ratios carry over to other\n"
-        "machines.\n\n"
-        f"Hardware: {os.cpu_count()} cores, {platform.machine()}, OpenBLAS kernel {', '.join(sorted(kernels))}. "
+        "`make bench` regenerates this page. R's rows need `Rscript` on the PATH, with robustbase. Each\n"
+        "time is the best warm run, with the peer timed in the same run; only the ratios carry over to\n"
+        "other machines.\n\n"
+        f"Hardware: {os.cpu_count()} cores, {platform.machine()}, "
+        f"OpenBLAS kernel {', '.join(sorted(kernels))}. "
         f"Software: {platform.system()}, Python {platform.python_version()}, {packages}, "
         f"{run_r('cat(R.version.string)') or 'no R'}.\n"
     )

@@ -114,7 +114,7 @@ def awkward_shapes():
     yield case(f"columns alike to 4 digits, {size}", as_frame(x[:, :1] + 1e-4 * x, y))
     yield case(f"R² of 0.9999, {size}", as_frame(x, 30 * x.sum(axis=1) + rng.normal(size=len(y))))
     yield case(f"wide, {shape(10_000, 1000)}", as_frame(*normal_data(10_000, 1000)))
-    levels = frame[:200_000].select("x0", "y", g=pl.Series(rng.integers(300, size=200_000)).cast(str))
+    levels = frame[:200_000].select("x0", "y", g="g" + pl.Series(rng.integers(300, size=200_000)).cast(str))
     yield case(
         "300 category levels, 200,000 rows",
         levels,
@@ -131,8 +131,8 @@ def sections():
     with tempfile.TemporaryDirectory() as folder:
         rows = [row for size in SIZES for row in fits_by_interface(size, Path(folder))]
     method = (
-        f"Coefficients and standard errors for {COLUMNS} columns, by input and number of rows. The peer is the "
-        "faster of polars-ds (with polars reading or converting the input) and, for arrays, statsmodels."
+        f"Coefficients and standard errors for {COLUMNS} columns, by input and number of rows. The peer is "
+        "the faster of polars-ds (with polars reading or converting the input) and, for arrays, statsmodels."
     )
     yield Section("Every interface", method, RACE_HEADER, rows)
     rows = [row for size in SIZES for row in other_functions(size)]

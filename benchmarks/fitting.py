@@ -94,7 +94,7 @@ def extra_memory():
     lf.ols(x, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return f"A fit from arrays at {shape(*x.shape)} allocates {peak / x.nbytes:.2%} of the size of X at its peak."
+    return f"A fit from arrays at {shape(*x.shape)} peaks at {peak / x.nbytes:.2%} of the size of X."
 
 
 def sections():

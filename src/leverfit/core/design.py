@@ -19,6 +19,7 @@ from leverfit.core.threads import in_parallel
 from leverfit.data.source import Batch, Source
 from leverfit.errors import RowError
 from leverfit.lazy import lazy
+from leverfit.wording import count, listing
 
 T = TypeVar("T")
 
@@ -26,6 +27,7 @@ HELD_CELLS = 1 << 18
 """A design up to this size is encoded once and kept, as a copy."""
 # Loading the compiled kernels takes some 0.4 s. A file is seldom fitted twice, so it must be longer to gain.
 COMPILED_CELLS, COMPILED_FILE_CELLS = 1 << 20, 1 << 25
+PILOT_ROWS = 1024
 
 
 @contextmanager
@@ -138,15 +140,25 @@ class Design:
                 partial(self._pass(lambda block, _: function(block)).merged, merge), merge
             )
 
-    def summary(self, careful: bool) -> Summary:
-        """Pass 1. It also counts the rows left out."""
+    def pilot(self) -> Block | None:
+        """The first rows of long, plain data in memory: a cheap hint of what a whole pass will meet."""
+        if self.streamed or not (self.compiled and self.coder.plain):
+            return None
+        batch = next(self.source.batches())
+        rows = range(min(PILOT_ROWS, batch.size))
+        with located(self.source):
+            return encode(self.coder, self.screen.apply(sliced(batch, rows), rows), False)
+
+    def summary(self, careful: bool, hopeful: bool = False) -> Summary:
+        """Pass 1, which also counts the rows left out.
+
+        Looking for gaps costs half as much as the sums. If `hopeful`, look only when the sums show one.
+        """
         if self.held is not None:
             summary = summarise(self.held, intercept=self.intercept, careful=careful)
         else:
-            # Looking for gaps costs half as much as the sums. Where a gap would show in them, sum first.
-            hopeful = self.screen.gaps and self.coder.plain and not (self.n or self.streamed or careful)
             summary = self._summarise(replace(self.screen, gaps=False) if hopeful else self.screen, careful)
-            if hopeful and not np.isfinite(summary.gram.diagonal()).all():
+            if hopeful and not np.isfinite((summary.gram.high if careful else summary.gram).diagonal()).all():
                 summary = self._summarise(replace(self.screen, gaps=True), careful)
         self.n = summary.n
         return summary
@@ -179,6 +191,12 @@ class Design:
 
         self.reduce(fill, lambda *_: None)
         return outputs
+
+    @property
+    def left_out_note(self) -> str:
+        causes = [f"{amount:,} {cause}" for cause, amount in self.left_out.most_common()]
+        total = self.left_out.total()
+        return f"Left out {total:,} of {count(total + self.n, 'row')}: {listing(causes)}."
 
     @lazy
     def rows(self) -> Integers:

@@ -3,29 +3,24 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add
 from typing import Any
 
 import numpy as np
 
 from leverfit.arrays import Floats, Integers, read_only
-from leverfit.core.block import Block
 from leverfit.core.call import PLAIN, Call, Request
 from leverfit.core.design import Design
-from leverfit.core.doubled import Doubled
 from leverfit.core.inference import critical_t, p_values, residual_sigma, t_values
 from leverfit.core.robust import robust_meat, upper_root
+from leverfit.core.route import solve_design
 from leverfit.core.solution import Solution
-from leverfit.core.solve import check_range, solve_carefully, solve_quickly, sse_is_sound
+from leverfit.core.solve import solve_carefully
 from leverfit.core.summary import Summary, summarise
 from leverfit.data.source import Source
 from leverfit.errors import InputError
 from leverfit.lazy import lazy
 from leverfit.result import Result
-from leverfit.wording import count, listing
-
-# Reading a stream costs more than the careful sums of this many columns, so it is never read twice for them.
-_ALWAYS_CAREFUL_WIDTH = 30
+from leverfit.wording import listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -254,7 +249,7 @@ class Fit(Result):
     def notes(self) -> tuple[str, ...]:
         notes = [*self.source.notes, *self.design.coder.notes]
         if self.design.left_out:
-            notes.append(f"Left out {_left_out(self.design)}.")
+            notes.append(self.design.left_out_note)
         if self.aliased:
             notes.append(
                 f"Aliased: {listing(self.aliased)}. Each is constant or follows from earlier terms in the "
@@ -281,32 +276,8 @@ def _correlation(line: Solution) -> float:
     return math.copysign((line.explained / sst) ** 0.5, line.coef[-1]) if sst else math.nan
 
 
-def _left_out(design: Design) -> str:
-    causes = [f"{amount:,} {cause}" for cause, amount in design.left_out.most_common()]
-    total = design.left_out.total()
-    return f"{total:,} of {count(total + design.n, 'row')}: {listing(causes)}"
-
-
 def fit_design(design: Design, se_kind: str, request: Request | None) -> Fit:
-    """Summarise and solve, by the quick route unless digits are at risk."""
-    careful = design.streamed and len(design.coder.names) <= _ALWAYS_CAREFUL_WIDTH
-    summary = design.summary(careful)
-    if not summary.n:
-        cause = f"Left out {_left_out(design)}." if design.left_out else "The input has none."
-        raise InputError(f"There are no rows to fit. {cause}")
-    solution = None if careful else solve_quickly(summary, design.intercept)
-    if solution is None:
-        summary = summary if isinstance(summary.gram, Doubled) else design.summary(True)
-        check_range(summary, (*design.coder.names, design.coder.response_name))
-        solution = solve_carefully(summary, design.intercept)
-    elif not sse_is_sound(solution):
-        solution = replace(solution, sse=design.reduce(partial(_squared_residuals, solution), add))
-    fit = Fit(design, summary, solution, se_kind, request)
+    fit = Fit(design, *solve_design(design), se_kind, request)
     if se_kind != "classical":
         fit.se  # noqa: B018 - its pass belongs to the fit, while the data is sure to be unchanged
     return fit
-
-
-def _squared_residuals(solution: Solution, block: Block) -> float:
-    residuals = solution.residuals(block)
-    return float(residuals @ (residuals if block.weights is None else residuals * block.weights))

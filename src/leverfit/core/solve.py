@@ -22,7 +22,6 @@ from leverfit.errors import InputError
 MOST_AMPLIFICATION = 500.0
 """The factor by which the quick route may magnify rounding: it keeps 13 digits."""
 _SMALLEST, _LARGEST = 1e-120, 1e120
-_PANEL = 32
 
 
 def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
@@ -47,7 +46,7 @@ def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
     whitener, root_sse = inverse[:-1, :-1], factor.item(-1, -1)
     contrast = inverse[:, -1] / inverse.item(-1, -1)
     reaches, multiples = np.sqrt(np.vecdot(whitener, whitener)).tolist(), contrast.tolist()
-    spread = sum(map(abs, map(mul, multiples, lengths)))
+    spread = math.hypot(*map(mul, multiples, lengths))  # rounding errors add in squares
     inflation = max(map(mul, reaches, lengths)) ** 2  # the largest variance inflation factor
     if not (inflation < MOST_AMPLIFICATION and spread < 1e4 * root_sse):
         return None
@@ -58,7 +57,7 @@ def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
         # The intercept is a difference of large numbers when the data lies far from the origin.
         parts = list(map(mul, multiples, origin))
         coef[0] = math.fsum([-multiples[0], *parts])
-        parts_size = spread / lengths[0] + sum(map(abs, parts))
+        parts_size = math.hypot(spread / lengths[0], *parts)
         if parts_size > MOST_AMPLIFICATION * max(abs(coef[0]), root_sse / lengths[0]):
             its_noise = root_sse * math.hypot(*(whitener[0] - shift[:-1] @ whitener))
             if parts_size > MOST_AMPLIFICATION * its_noise:
@@ -157,9 +156,9 @@ def _factorise(
     roots = Doubled.of(np.zeros(width))
     inverse_pivots = [Doubled(0.0, 0.0)] * width
     whitener, kept = np.zeros((width, width)), np.zeros(width, bool)
-    relations = []
-    for start in range(0, width, _PANEL):
-        stop = min(start + _PANEL, width)
+    relations, rows = [], max(32, 2 * math.isqrt(width))
+    for start in range(0, width, rows):
+        stop = min(start + rows, width)
         reach = stop + (stop == width)  # the last panel takes the response's row too
         for j in range(start, stop):
             pivot = _scalar(a, (j, j))

@@ -14,10 +14,8 @@ def as_text(document: Document) -> str:
     lines: list[str] = []
     previous: Part | None = None
     for part in document:
-        runs_on = (
-            isinstance(part, Item)
-            and isinstance(previous, Heading)
-            or (isinstance(part, Item) and isinstance(previous, Item) and part.marker == previous.marker)
+        runs_on = isinstance(part, Item) and (
+            isinstance(previous, Heading) or (isinstance(previous, Item) and part.marker == previous.marker)
         )
         if previous and not runs_on:
             lines.append("")
