@@ -16,6 +16,7 @@ from leverfit.arrays import Floats
 
 # Sets of two or more rows share this part of alpha; the single worst row has the rest.
 _SHARE_OF_SETS = 0.15
+_CORE_LEVEL = 0.2
 
 
 def single_limit(level: float, rows: float, df: float) -> float:
@@ -34,6 +35,12 @@ def outlier_limits(alpha: float, rows: int, rank: int) -> Floats:
     limits = set_limits(np.log(alpha * _SHARE_OF_SETS / np.maximum(k * (k - 1), 1)), rows, rank)
     limits[:1] = outlier_cutoff(alpha, rows, rows - rank - 1)
     return limits
+
+
+def core_limits(rows: int, rank: int) -> Floats:
+    """Laxer limits, for leaving rows out of the robust fit without calling them outliers."""
+    k = np.arange(1.0, most_left_out(rows, rank) + 1)
+    return set_limits(np.log(_CORE_LEVEL / k**2), rows, rank)
 
 
 def most_left_out(rows: int, rank: int) -> int:

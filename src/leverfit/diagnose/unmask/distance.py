@@ -6,10 +6,12 @@ import numpy as np
 from scipy.special import betaincinv, chdtri
 
 from leverfit.arrays import Floats, Mask
+from leverfit.core.fit import Fit
 from leverfit.diagnose.unmask.sample import Sample, middle
-from leverfit.diagnose.unmask.starts import smallest, squared_norms
+from leverfit.diagnose.unmask.starts import smallest, sphering, squared_norms
+from leverfit.formula.encoder import Encoder
 
-_MOST_ROWS = 4_000
+_MOST_ROWS = 3_000
 _TRIMMED = 0.001
 # This share of the clipped covariance of all rows keeps tied or curved columns from flattening the centre's.
 _RIDGE = 0.01
@@ -24,32 +26,46 @@ class Ellipsoid:
     """The distance that normal predictors pass, in any row at all, with probability about alpha."""
 
 
-def central_ellipsoid(sample: Sample, sound: Mask, rows: int, alpha: float) -> Ellipsoid:
+def plain_columns(fit: Fit) -> Mask:
+    """The columns that bring in a new predictor. Powers and products make ordinary rows look far."""
+    coder, seen = fit.design.coder, set[str]()
+    plain = np.ones(len(coder.names), bool)
+    if isinstance(coder, Encoder):
+        for at, variables in enumerate(coder.column_variables):
+            names = {name for variable in variables for name in variable.columns}
+            plain[at] = not names <= seen
+            seen |= names
+    return plain
+
+
+def central_ellipsoid(sample: Sample, sound: Mask, plain: Mask, rows: int, alpha: float) -> Ellipsoid:
     """Start from the sound rows nearest to the medians, and admit those within the 99.9% ellipsoid."""
-    points = np.clip(sample.features[sound][:: -(-sample.rows // _MOST_ROWS), :-1], -1e100, 1e100)
+    used = np.flatnonzero(plain[sample.measured])
+    columns = sample.measured[used]
+    some = np.flatnonzero(sound)[:: -(-sample.rows // max(_MOST_ROWS, 10 * len(used)))]
+    points = np.clip(sample.features[some][:, used], -1e100, 1e100)
     size, width = points.shape
-    centre, sphering = sample.medians.copy(), np.zeros((len(sample.medians), width))
+    centre, axes = sample.medians.copy(), np.zeros((len(sample.medians), width))
     if not width or size < width + 3:
-        return Ellipsoid(centre, sphering, np.inf)
+        return Ellipsoid(centre, axes, np.inf)
 
     clipped = points / np.maximum(np.abs(points).max(axis=1, keepdims=True) / 3, 1)
     ridge = _RIDGE * clipped.T @ clipped / size
     members = smallest(squared_norms(points), (size + width + 1) // 2)
     for _ in range(6):
-        count = np.count_nonzero(members)
+        count = int(members.sum())
         mean = points[members].mean(axis=0)
         centred = points[members] - mean
-        values, vectors = np.linalg.eigh(centred.T @ centred / (count - 1) + ridge)
-        matrix = vectors / np.sqrt(np.maximum(values, 1e-14 * values.max(initial=1.0)))
+        matrix = sphering(centred.T @ centred / (count - 1) + ridge)
         squares = squared_norms((points - mean) @ matrix)
         limit = _squared_limit(_TRIMMED, count, width) * max(middle(squares) / chdtri(width, 0.5), 1)
         members, earlier = members | (squares <= limit), members
         if np.array_equal(members, earlier):
             break
-    spread = sample.spread[sample.measured]
-    centre[sample.measured] += mean * spread
-    sphering[sample.measured] = matrix / spread[:, None]
-    return Ellipsoid(centre, sphering, float(np.sqrt(_squared_limit(alpha / rows, count, width))))
+    spread = sample.spread[columns]
+    centre[columns] += mean * spread
+    axes[columns] = matrix / spread[:, None]
+    return Ellipsoid(centre, axes, float(np.sqrt(_squared_limit(alpha / rows, count, width))))
 
 
 def _squared_limit(level: float, count: int, width: int) -> float:

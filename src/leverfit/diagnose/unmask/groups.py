@@ -40,7 +40,7 @@ def _places(centre: Solution, block: Block, scores: Floats) -> Floats:
 
 def _link(points: Floats) -> Integers:
     """Rows are linked when they are about as near as two sound rows are: √(2p) in p sphered columns."""
-    reach = np.sqrt(2 * (points.shape[1] - 1)) + 2
+    reach = 1.2 * np.sqrt(2 * (points.shape[1] - 1)) + 1.7
     norms = squared_norms(points)
     linked = norms[:, None] + norms - 2 * points @ points.T <= reach**2
     labels = np.arange(len(points))

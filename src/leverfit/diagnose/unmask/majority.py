@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from leverfit.arrays import Floats, Mask
+from leverfit.arrays import Floats
 from leverfit.diagnose.unmask import chance
 from leverfit.diagnose.unmask.sample import Sample, middle
 from leverfit.diagnose.unmask.search import SUSPECT, search
@@ -48,7 +48,8 @@ def find_majority(sample: Sample, y: Floats, rows: int, alpha: float, seed: int)
     if rows > sample.rows:
         df *= _EFFICIENCY
     cutoff = _cutoff(sizes, max(chance.outlier_cutoff(alpha, rows, df), SUSPECT), df, alpha)
-    return Majority(core, scale, float(sizes[~apart].max(initial=cutoff)), scores, exact, tied)
+    unproven = sizes[~core.members & ~apart]
+    return Majority(core, scale, float(unproven.max(initial=cutoff)), scores, exact, tied)
 
 
 def _scale(sample: Sample, core: Trial) -> tuple[float, float]:

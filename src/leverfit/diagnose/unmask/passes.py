@@ -39,7 +39,7 @@ def _drawn(solution: Solution, share: float, offset: np.uint64, block: Block) ->
 
 
 def _lottery(positions: Integers, offset: np.uint64) -> Floats:
-    """A number in [0, 1) from the position alone. Steps of the golden ratio fall in with no period in the data."""
+    """A number in [0, 1) from the position alone. Golden-ratio steps keep time with no period."""
     return (positions.view(np.uint64) * _GOLDEN + offset).view(np.int64) * 2.0**-64 + 0.5
 
 
@@ -106,7 +106,7 @@ def _triangular(factor: Floats) -> Floats:
     """The upper triangular U with U Uᵀ = F Fᵀ, which is the form that `Solution` projects with."""
     square = np.zeros((len(factor), len(factor)))
     square[: factor.shape[1]] = factor[::-1].T
-    return np.linalg.qr(square, mode="r").T[::-1, ::-1].copy()
+    return np.transpose(np.linalg.qr(square, mode="r"))[::-1, ::-1].copy()
 
 
 class RowSets(NamedTuple):

@@ -1,7 +1,8 @@
 """`unmask` and its result."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,12 +10,14 @@ import numpy as np
 
 from leverfit import progress
 from leverfit.arrays import Floats, Integers, read_only
+from leverfit.core.block import Block
 from leverfit.core.fit import Fit
-from leverfit.diagnose.unmask.distance import central_ellipsoid
+from leverfit.diagnose.unmask.distance import central_ellipsoid, plain_columns
 from leverfit.diagnose.unmask.groups import find_groups
 from leverfit.diagnose.unmask.majority import find_majority
 from leverfit.diagnose.unmask.passes import Judge, draw, make_judge, sort_rows
 from leverfit.diagnose.unmask.sample import prepare
+from leverfit.diagnose.unmask.starts import THOROUGH_RANK
 from leverfit.errors import InputError
 from leverfit.result import Result, plain
 from leverfit.wording import count, listing, number
@@ -87,8 +90,8 @@ class Unmasked(Result):
         """Per row, the robust Mahalanobis distance of its predictors, indicator columns aside."""
         return self._per_row(self.judge.distances)
 
-    def _per_row(self, function: Any) -> Floats:
-        return read_only(self.fit.design.collect(partial(_listed, function))[0])
+    def _per_row(self, function: Callable[[Block], Floats]) -> Floats:
+        return read_only(self.fit.design.collect(lambda block: [function(block)])[0])
 
     def table(self) -> Any:
         """Each row's status, score and distance. Of data beyond memory, the outliers alone."""
@@ -121,13 +124,18 @@ class Unmasked(Result):
         fit, notes = self.fit, [*self.fit.notes]
         if (sampled := len(self.judge.sampled_rows)) < fit.n:
             notes.append(
-                f"The majority's fit comes from {sampled:,} of the {fit.n:,} rows: an even sample, and more of "
-                "those with high leverage. Every row was then judged against it."
+                f"The majority's fit comes from {sampled:,} of the {fit.n:,} rows: an even sample, and "
+                "more of those with high leverage. Every row was then judged against it."
+            )
+        if fit.rank > THOROUGH_RANK:
+            notes.append(
+                f"With over {THOROUGH_RANK} coefficients the search tries fewer starts, and may miss a large "
+                "cluster of bad rows."
             )
         if self.tied:
             notes.append(
-                f"So many rows share a value of {fit.response} that they fit closely by ties alone. The robust "
-                f"standard deviation, {number(self.scale, 3)}, is taken from how far the other values lie."
+                f"So many rows share a value of {fit.response} that they fit closely by ties alone. The "
+                f"robust standard deviation, {number(self.scale, 3)}, is taken from how far the other values lie."
             )
         elif self.scale == 0 and fit.sse:
             notes.append("The majority's fit is exact, so scores are in units of its rounding error.")
@@ -136,14 +144,10 @@ class Unmasked(Result):
         elif len(self.unjudged):
             labels = listing(fit.source.labels(self.unjudged[:6]), len(self.unjudged))
             notes.append(
-                f"{count(len(self.unjudged), 'row')} cannot be judged ({fit.source.label_name} {labels}): too "
-                "few other rows are alike in the predictors, as in a rare level of a category."
+                f"{count(len(self.unjudged), 'row')} cannot be judged ({fit.source.label_name} {labels}): "
+                "too few other rows are alike in the predictors, as in a rare level of a category."
             )
         return tuple(notes)
-
-
-def _listed(function: Any, block: Any) -> list[Floats]:
-    return [function(block)]
 
 
 def unmask(fit: Fit, *, alpha: float = 0.05, seed: int = 0) -> Unmasked:
@@ -158,7 +162,7 @@ def unmask(fit: Fit, *, alpha: float = 0.05, seed: int = 0) -> Unmasked:
     sample = prepare(block.matrix()[:, kept], block.y, block.weights, fit.design.intercept)
     majority = find_majority(sample, block.y, fit.n, alpha, seed)
     sound = even & ~(np.abs(majority.scores) > majority.cutoff)
-    ellipsoid = central_ellipsoid(sample, sound, fit.n, alpha)
+    ellipsoid = central_ellipsoid(sample, sound, plain_columns(fit)[kept], fit.n, alpha)
     judge = make_judge(fit, block.positions, sample, majority, ellipsoid)
     progress.report("Judging every row")
     found = sort_rows(fit, judge, majority.cutoff, ellipsoid.radius)
@@ -184,6 +188,6 @@ def _check(fit: Fit, alpha: float, seed: int) -> None:
         raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
     if fit.rank > MOST_COLUMNS:
         raise InputError(
-            f"unmask takes up to {MOST_COLUMNS:,} coefficients, and this fit has {fit.rank:,}. Use fewer terms "
-            "or merge rare levels; influence has no such limit."
+            f"unmask takes up to {MOST_COLUMNS:,} coefficients, and this fit has {fit.rank:,}. Use fewer "
+            "terms or merge rare levels; influence has no such limit."
         )

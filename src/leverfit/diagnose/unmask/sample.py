@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from leverfit.arrays import Floats, Integers, Mask
+from leverfit.arrays import EPSILON, Floats, Integers, Mask
 
-MAD_TO_SIGMA = 1.4826
-# In typical rows: with a row beyond the first, sums of squares lose too many digits and QR takes over; a row
-# beyond the second, such as a fill value of 1e37, is damped to count as if it lay there.
-_LOPSIDED = 100
+_MAD_TO_SIGMA = 1.4826
+# In sizes of a typical row.
+_HUGE = 300
 _FARTHEST = 1e10
 
 
@@ -34,9 +33,13 @@ class Sample:
     transform: Floats
     sizes: Floats
     """The typical magnitude of each column and then of y, for judging rounding."""
+    precision: float
+    """The relative rounding error of a residual."""
     intercept: bool
-    lopsided: bool
+    huge: Mask
+    """Rows so large that sums of squares with them lose too many digits."""
     damped: Mask
+    """Rows beyond all reason, as with a fill value of 1e37. They are weighted down to lie at `_FARTHEST`."""
 
     @property
     def rows(self) -> int:
@@ -63,6 +66,7 @@ class Sample:
             response=self.response[rows],
             root_weights=self.root_weights[rows],
             features=self.features[rows],
+            huge=self.huge[rows],
             damped=self.damped[rows],
             factors=tuple(codes[rows] for codes in self.factors),
         )
@@ -88,7 +92,7 @@ def prepare(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -> Sa
         shift, units, design = np.zeros_like(centre), magnitude[:-1], columns[:-1] / magnitude[:-1, None]
     design = design.T * root_weights[:, None]
     reach = np.abs(design).max(axis=1, initial=0)
-    typical = middle(reach[reach > 0]) if reach.any() else 1.0
+    typical = float(np.sort(reach[reach > 0])[np.count_nonzero(reach) // 4]) if reach.any() else 1.0
     whitening = _whitening(design / np.maximum(reach, 3 * typical)[:, None]) / (3 * typical)
     damping = 1 / np.maximum(reach / (_FARTHEST * typical), 1)
     return Sample(
@@ -103,8 +107,9 @@ def prepare(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -> Sa
         shift=shift,
         transform=whitening / units[:, None],
         sizes=magnitude * middle(root_weights),
+        precision=2.0**-23 if _was_single(y) else 8 * EPSILON,
         intercept=intercept,
-        lopsided=bool(reach.max() > _LOPSIDED * typical),
+        huge=reach > _HUGE * typical,
         damped=damping < 1,
     )
 
@@ -114,13 +119,20 @@ def middle(values: Floats) -> float:
     return float(np.partition(values, len(values) // 2)[len(values) // 2])
 
 
+def _was_single(values: Floats) -> bool:
+    """Whether the values were stored as float32: some use its last bit, and none the 29 bits after it."""
+    bits = np.bitwise_or.reduce(values.view(np.uint64))
+    return bool(bits & (2**30 - 1) == 2**29) and not np.array_equal(values, np.rint(values))
+
+
 def _median_and_spread(ordered: Floats) -> tuple[Floats, Floats]:
-    """Of each sorted row. Values tied at the median are left out of the spread, so that it is never 0."""
+    """Of each sorted row. Where most values tie, the spread is the others' lower quartile deviation."""
     size = ordered.shape[1]
     centre = ordered[:, size // 2]
     deviations = np.sort(np.abs(ordered - centre[:, None]), axis=1)
     ties = np.count_nonzero(deviations == 0, axis=1)
-    spread = MAD_TO_SIGMA * deviations[np.arange(len(ordered)), (ties + size - 1) // 2]
+    at = np.clip(ties + (size - ties) // 4, size // 2, size - 1)
+    spread = _MAD_TO_SIGMA * deviations[np.arange(len(ordered)), at]
     return centre, np.where(spread > 0, spread, np.where(centre != 0, np.abs(centre), 1))
 
 

@@ -1,36 +1,40 @@
 """The majority's fit: concentrate each start, grow it until it meets a gap, and choose among the results."""
 
+import itertools
+
 import numpy as np
 
 from leverfit.arrays import Floats, Integers, Mask
 from leverfit.diagnose.unmask import chance
+from leverfit.diagnose.unmask.choice import choose, clarity
 from leverfit.diagnose.unmask.sample import Sample
-from leverfit.diagnose.unmask.starts import smallest, starting_subsets
-from leverfit.diagnose.unmask.subsets import Trial, fit_subsets, rough_residuals
+from leverfit.diagnose.unmask.starts import THOROUGH_RANK, further_subsets, smallest, starting_subsets
+from leverfit.diagnose.unmask.subsets import Trial, fit_subsets, rough_residuals, stacked
 
 SUSPECT = 2.5
 # Normal noise cut at 2.5 σ has a root mean square of 0.9546 σ.
 _EDGE = SUSPECT / 0.9546
-# Growth stops at a gap that chance would leave in at most this share of clean samples, for each size of set.
-_GAP_LEVEL = 0.1
 _CONCENTRATION_STEPS = 3
 _FREE_STEPS = 3
 _GROWTH_STEPS = 30
 _SEARCHED_ROWS = 1000
-_SEARCHED_PER_COLUMN = 20
 
 
 def concentrate(sample: Sample, members: Mask, half: int, steps: int) -> Mask:
     """Refit to the `half` rows nearest to the last fit, as least trimmed squares does."""
     for _ in range(steps):
         residuals = rough_residuals(sample, members)
-        members = smallest(np.abs(residuals), half)
+        members = _nearest(sample, residuals, half)
         starved = [codes for codes in sample.factors if _starves(members, codes)]
         for codes in starved:
             residuals -= _level_medians(sample, residuals, codes)
         if starved:
-            members = smallest(np.abs(residuals), half)
+            members = _nearest(sample, residuals, half)
     return members
+
+
+def _nearest(sample: Sample, residuals: Floats, half: int) -> Mask:
+    return smallest(np.where(sample.damped, np.inf, np.abs(residuals)), half)
 
 
 def _starves(members: Mask, codes: Integers) -> bool:
@@ -56,24 +60,27 @@ def _level_medians(sample: Sample, residuals: Floats, codes: Integers) -> Floats
     return np.take_along_axis(values, middles, axis=1)[:, codes] * sample.root_weights
 
 
-def grow(sample: Sample, members: Mask, limits: Floats, least_scale: float) -> list[Trial]:
+def grow(sample: Sample, trial: Trial, limits: Floats, least_scale: float) -> list[Trial]:
     """The distinct subsets reached by admitting rows up to the first gap and refitting, again and again.
 
     With k rows left out, a gap is where the nearest of them misses by more than limits[k - 1] times σ.
     """
     settled: dict[bytes, Trial] = {}
-    for step in range(_GROWTH_STEPS):
-        active = {key: subset for subset in members if (key := subset.tobytes()) not in settled}
-        if not active:
-            break
-        trial = fit_subsets(sample, np.array(list(active.values())))
+    for step in itertools.count():
         members = _up_to_gap(sample, trial, limits, least_scale)
         if step >= _FREE_STEPS:  # from here on no row leaves, so there is no cycle
             members |= trial.members
-        still = np.count_nonzero(members != trial.members, axis=1) <= sample.rows // 500
-        still |= step == _GROWTH_STEPS - 1
-        settled |= {key: trial[at] for at, key in enumerate(active) if still[at]}
-        members = members[~still]
+        changed = members != trial.members
+        # A few more rows at the edge would not move the fit; one that leaves, or brings a level, may.
+        still = (changed.sum(axis=1) <= sample.rows // 500) & ~(changed & (trial.members | trial.blind)).any(
+            1
+        )
+        still |= step == _GROWTH_STEPS
+        settled |= {trial.members[at].tobytes(): trial[at] for at in np.flatnonzero(still)}
+        active = {key: subset for subset in members[~still] if (key := subset.tobytes()) not in settled}
+        if not active:
+            break
+        trial = fit_subsets(sample, np.array(list(active.values())))
     return list(settled.values())
 
 
@@ -96,45 +103,28 @@ def _up_to_gap(sample: Sample, trial: Trial, limits: Floats, least_scale: float)
     return squares < beyond.min(axis=1, keepdims=True, initial=np.inf)
 
 
-def choose(trials: list[Trial]) -> Trial:
-    """The fit that best explains the rows on which it and each rival agree.
-
-    A trimmed sum of squares would favour a fit that bends to a tight cluster. Here disputed rows have no vote.
-    """
-    best, *rivals = sorted(trials, key=lambda trial: -np.count_nonzero(trial.members))
-    for rival in rivals:
-        shared = best.members & rival.members
-        ours, theirs = best.residuals[shared], rival.residuals[shared]
-        if theirs @ theirs < ours @ ours and 2 * len(ours) > np.count_nonzero(rival.members):
-            best = rival
-    return best
-
-
 def search(sample: Sample, alpha: float, least_scale: float, rng: np.random.Generator) -> tuple[Trial, Mask]:
     """The majority's fit, and the rows that stand apart from it by more than chance explains at `alpha`."""
-    most = chance.most_left_out(sample.rows, sample.rank)
-    half = sample.rows - most
-    searched = max(_SEARCHED_ROWS, _SEARCHED_PER_COLUMN * sample.rank)
-    if sample.rows > 1.5 * searched:
-        pilot, _ = search(sample.subset(rng.permutation(sample.rows)[:searched]), alpha, least_scale, rng)
-        nearest = smallest(np.abs(sample.response - sample.basis @ pilot.coef), half)
-        members = concentrate(sample, nearest[None], half, 1)
-    else:
-        members = concentrate(sample, starting_subsets(sample, half, rng), half, _CONCENTRATION_STEPS)
-
     strict = np.maximum(chance.outlier_limits(alpha, sample.rows, sample.rank), _EDGE)
-    lax = np.clip(
-        chance.set_limits(np.full(most, np.log(_GAP_LEVEL)), sample.rows, sample.rank), _EDGE, strict
-    )
-    cores = grow(sample, members, lax, least_scale)
-    proven = choose(grow(sample, np.array([core.members for core in cores]), strict, least_scale))
+    lax = np.clip(chance.core_limits(sample.rows, sample.rank), _EDGE, strict)
+    half = sample.rows - len(strict)
+
+    def cores_from(starts: Mask, steps: int) -> list[Trial]:
+        return grow(sample, fit_subsets(sample, concentrate(sample, starts, half, steps)), lax, least_scale)
+
+    searched = max(_SEARCHED_ROWS, 20 * min(sample.rank, THOROUGH_RANK), 10 * sample.rank)
+    if half == sample.rows:
+        cores = cores_from(np.ones((1, half), bool), 0)
+    elif sample.rows > 1.5 * searched:
+        pilot, _ = search(sample.subset(rng.permutation(sample.rows)[:searched]), alpha, least_scale, rng)
+        cores = cores_from(_nearest(sample, sample.response - sample.basis @ pilot.coef, half)[None], 1)
+    else:
+        cores = cores_from(starting_subsets(sample, half, rng), _CONCENTRATION_STEPS)
+        rest = choose(cores).members
+        if 1.15 * half < rest.sum() < 0.96 * sample.rows and sample.rank <= THOROUGH_RANK:
+            # One cluster may have hidden another.
+            cores += cores_from(further_subsets(sample, rest, half, rng), _CONCENTRATION_STEPS - 1)
+
+    proven = choose(grow(sample, stacked(cores), strict, least_scale))
     within = [core for core in cores if not (core.members & ~proven.members).any()]
-    return max([proven, *within], key=lambda core: _clarity(core, lax)), ~proven.members
-
-
-def _clarity(trial: Trial, limits: Floats) -> float:
-    """How many times wider the gap is than it had to be."""
-    outside, inside = trial.misses[~trial.members], trial.misses[trial.members & ~trial.blind]
-    if not (0 < len(outside) <= len(limits) and len(inside)):
-        return 1.0
-    return float(outside.min() / max(np.sqrt(np.mean(inside**2)), trial.rounding) / limits[len(outside) - 1])
+    return max([proven, *within], key=lambda core: clarity(core, lax)), ~proven.members

@@ -8,6 +8,9 @@ import numpy as np
 from leverfit.arrays import Floats, Mask
 from leverfit.diagnose.unmask.sample import Sample
 
+THOROUGH_RANK = 160
+"""With more coefficients than this, each start costs so much that only two are tried."""
+_INNER_STEPS = 3
 _SPLIT_STEPS = 4
 _SPLITS = 2
 _DRAWS = 150
@@ -24,44 +27,62 @@ def squared_norms(rows: Floats) -> Floats:
     return np.einsum("...i,...i->...", rows, rows)
 
 
-def sphering(points: Floats) -> tuple[Floats, Floats]:
-    """The mean, and the matrix that takes deviations from it to principal components of variance 1."""
-    mean = points.mean(axis=0)
-    centred = points - mean
-    values, vectors = np.linalg.eigh(centred.T @ centred / len(points))
-    return mean, vectors / np.sqrt(np.maximum(values, 1e-14 * values.max(initial=1.0)))
+def sphering(covariance: Floats) -> Floats:
+    """The matrix that takes deviations from the mean to principal components of variance 1, largest last."""
+    values, vectors = np.linalg.eigh(covariance)
+    return vectors / np.sqrt(np.maximum(values, 1e-14 * values.max(initial=1.0)))
 
 
-def mahalanobis(points: Floats, members: Mask) -> Floats:
-    """Every point's squared distance from the members, in their own covariance."""
-    mean, matrix = sphering(points[members])
-    return squared_norms((points - mean) @ matrix)
+def _sphered(points: Floats, members: Mask | slice) -> Floats:
+    """All the points, in coordinates where the members have mean 0 and unit covariance."""
+    centred = points - points[members].mean(axis=0)
+    inside = centred[members]
+    return centred @ sphering(inside.T @ inside / len(inside))
 
 
 def starting_subsets(sample: Sample, half: int, rng: np.random.Generator) -> Mask:
     """One subset a row, each of about `half` rows."""
     points = np.clip(sample.features, -1e3, 1e3)
-    mean, matrix = sphering(points)
-    sphered = (points - mean) @ matrix
-    radius = squared_norms(sphered)
     central = smallest(squared_norms(points), half)
-    directions = _telling_directions(sphered, radius, points[:, -1], rng)
+    if sample.rank > THOROUGH_RANK:
+        return np.array([~sample.huge, central])
+    sphered = _sphered(points, slice(None))
+    inner = smallest(squared_norms(sphered), half)
+    for _ in range(_INNER_STEPS):
+        inner = smallest(squared_norms(_sphered(points, inner)), half)
     subsets = [
-        np.ones(sample.rows, bool),
+        ~sample.huge,
         central,
-        smallest(mahalanobis(points, central), half),
-        smallest(mahalanobis(points, smallest(radius, half)), half),
-        smallest(-radius, half),  # a tight cluster inflates the covariance until it is the centre
-        *_beside_gaps(sphered, directions, half),
+        smallest(squared_norms(_sphered(points, central)), half),
+        inner,
         _thinnest_slab(sphered.T, half),
+        *_clear_of_clusters(sphered, points[:, -1], half, rng),
     ]
     if 0 < sample.rank <= _MOST_DRAWN_RANK:
         subsets.extend(_best_draws(sample, half, rng))
     return np.array(subsets)
 
 
+def further_subsets(sample: Sample, rest: Mask, half: int, rng: np.random.Generator) -> Mask:
+    """Starts within the rows that are left when a first lot has been set aside."""
+    points = np.clip(sample.features[rest], -1e3, 1e3)
+    within = _clear_of_clusters(_sphered(points, slice(None)), points[:, -1], half, rng)
+    subsets = np.zeros((len(within), sample.rows), bool)
+    subsets[:, rest] = within
+    return subsets
+
+
+def _clear_of_clusters(sphered: Floats, y: Floats, half: int, rng: np.random.Generator) -> list[Mask]:
+    """A tight cluster inflates the covariance until it is the centre, so the outer half is clear of it."""
+    radius = squared_norms(sphered)
+    return [
+        smallest(-radius, half),
+        *_beside_gaps(sphered, _telling_directions(sphered, radius, y, rng), half),
+    ]
+
+
 def _telling_directions(sphered: Floats, radius: Floats, y: Floats, rng: np.random.Generator) -> Floats:
-    """Principal axes, y, the direction of skewness, those of least and most kurtosis, and some of the rows."""
+    """Principal axes, y, the directions of skewness and of extreme kurtosis, and some of the rows."""
     axes = np.eye(sphered.shape[1])
     kurtosis = np.linalg.eigh((sphered.T * radius) @ sphered)[1].T
     rows = sphered[rng.integers(len(y), size=4)]

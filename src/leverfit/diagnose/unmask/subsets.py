@@ -33,13 +33,17 @@ class Trial:
     rounding: Floats
     """The residual that rounding alone may leave."""
 
-    def __getitem__(self, index: int) -> "Trial":
+    def __getitem__(self, index: int | np.integer) -> "Trial":
         return Trial(*(array[index] for array in vars(self).values()))
+
+
+def stacked(trials: list[Trial]) -> Trial:
+    return Trial(*map(np.array, zip(*(vars(trial).values() for trial in trials), strict=True)))
 
 
 def fit_subsets(sample: Sample, members: Mask) -> Trial:
     subsets, basis = len(members), sample.basis
-    if sample.lopsided:
+    if careful := (members & sample.huge).any():
         ridge = np.sqrt(_RIDGE) * np.eye(sample.rank)
         factors = np.array([np.linalg.qr(np.vstack([basis[subset], ridge]), mode="r") for subset in members])
     else:
@@ -47,7 +51,7 @@ def fit_subsets(sample: Sample, members: Mask) -> Trial:
     whitener = np.linalg.inv(factors)
     whitened = (np.concatenate(whitener.mT) @ basis.T).reshape(subsets, sample.rank, sample.rows)
     coef, residuals = np.zeros((subsets, sample.rank)), sample.response
-    for _ in range(3 if sample.lopsided else 2):  # later rounds undo the ridge and the rounding
+    for _ in range(3 if careful else 2):  # later rounds undo the ridge and the rounding
         coef = coef + (whitener @ (whitened @ (members * residuals)[..., None]))[..., 0]
         residuals = sample.response - coef @ basis.T
 
@@ -60,13 +64,13 @@ def fit_subsets(sample: Sample, members: Mask) -> Trial:
         slopes @ sample.sizes[:-1] + sample.sizes[-1] + (members * np.abs(sample.response)).max(axis=1)
     )
     return Trial(
-        members, coef, whitener, residuals, variances, blind, misses, 8 * EPSILON * cancelled + 1e-150
+        members, coef, whitener, residuals, variances, blind, misses, sample.precision * cancelled + 1e-150
     )
 
 
 def rough_residuals(sample: Sample, members: Mask) -> Floats:
     """Residuals good enough for ranking the rows, at a fraction of the cost."""
-    if sample.lopsided:
+    if (members & sample.huge).any():
         return fit_subsets(sample, members).residuals
     sums = (members * sample.response) @ sample.basis
     return (
