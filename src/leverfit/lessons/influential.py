@@ -18,6 +18,10 @@ EXTRA = {"far": (9.3, 7.7), "off": (3.3, 6.2), "both": (9.0, 3.0)}
 """A ninth point that is far out in x, off the line, or both."""
 ALONE = read_only(np.array([[2.0, 2.0, 2.0, 2.0, 8.0], [2.0, 2.8, 3.7, 4.5, 7.0]]))
 """x and y of points whose last has leverage 1: it alone decides the slope."""
+ARRIVALS = read_only(
+    np.array([[1.0, 4.0, 5.5, 2.2, 3.2, 4.7, 1.6, 3.6, 9.3], [2.6, 2.8, 7.2, 5.2, 2.6, 6.4, 1.6, 5.8, 3.0]])
+)
+"""x and y of points in the order in which the recursion meets them."""
 
 
 def with_extra(kind: str) -> Floats:

@@ -107,13 +107,14 @@ class Panels:
     def __init__(self, fit: Fit, unmasked: Unmasked | None = None, within: Fit | None = None) -> None:
         self.fit, self.unmasked, self._design = fit, unmasked, (within or fit).design
         self._sample: Block | None = None
-        self._even: Any = slice(None)
+        self.even: Any = slice(None)
+        """An index into `rows` that picks a fair sample of them."""
         if self._design.streamed and within is None:
             even = self._design.sample(SAMPLED_ROWS).positions
             outliers = unmasked.outliers if unmasked else even[:0]
             notable = np.r_[influence(fit).known.positions, outliers[:: len(outliers) // SAMPLED_ROWS + 1]]
             self._sample = self._design.take(np.r_[even, notable])
-            self._even = _places(self._sample.positions, even)
+            self.even = _places(self._sample.positions, even)
         self.rows = self._design.rows if self._sample is None else self._sample.positions
         """The positions of the rows shown, ascending."""
         self._out = _places(self.rows, fit.design.screen.dropped)
@@ -177,7 +178,7 @@ class Panels:
         """The normal Q-Q plot, with the plotting positions of R's `ppoints`."""
         from scipy.special import ndtri
 
-        rows, y = self.rows[self._even], self.measures.standardized[self._even]
+        rows, y = self.rows[self.even], self.measures.standardized[self.even]
         defined = int(np.count_nonzero(np.isfinite(y)))
         offset = 3 / 8 if defined <= 10 else 1 / 2
         lower = ndtri((np.arange(1, defined // 2 + 1) - offset) / (defined + 1 - 2 * offset))

@@ -1,0 +1,1 @@
+"""The explorer: its state, and that state as plots, tables and words."""

@@ -1,0 +1,82 @@
+"""The explorer's sentences, coefficient table and command."""
+
+from typing import Any
+
+import numpy as np
+
+from leverfit.arrays import Integers
+from leverfit.core.fit import Fit
+from leverfit.diagnose.audit import Audit
+from leverfit.present.views.fit import coefficient_grid, quality, title
+from leverfit.wording import count, fixed, listing, number, printable
+
+LONGEST_NAME = 24
+MOST_IN_COMMAND = 10_000
+NO_COMMAND = f"# A command holds up to {MOST_IN_COMMAND:,} rows. Download the rows instead."
+SIGNIFICANT = 0.05
+
+
+def names_of(fit: Fit, positions: Integers) -> list[str]:
+    """The user's labels for these rows, short enough for a plot."""
+    names = [printable(str(label)) for label in fit.source.labels(positions)]
+    return [name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…" for name in names]
+
+
+def texts(full: Fit, fit: Fit, left_out: Integers) -> dict[str, str]:
+    status = "Click a point, or drag a box round several, to see the fit without them."
+    if len(left_out):
+        names = listing(names_of(full, left_out[:4]), len(left_out))
+        status = f"{count(len(left_out), 'row')} left out: {full.source.label_name} {names}."
+    return {"title": title(fit), "summary": quality(fit), "status": status}
+
+
+def command(full: Fit, left_out: Integers) -> str | None:
+    """The line that gives the fit as it stands: for the shell if the data is a file, else for Python."""
+    if len(left_out) > MOST_IN_COMMAND:
+        return None
+    return full.call.command("fit", drop=left_out) or f"fit.without({left_out.tolist()})"
+
+
+def coefficients(full: Fit, fit: Fit) -> dict[str, Any]:
+    """Each term's estimate and p-value, before and after once rows are left out."""
+    now = coefficient_grid(fit)
+    if fit is full:
+        terms = [{"cells": [*row[:3], row[4]], "change": ""} for row in now.rows]
+        return {"header": [*now.header[:3], "p"], "terms": terms, "model": []}
+    terms = [
+        {"cells": [was[0], was[1], row[1], was[4], row[4]], "change": _change(full, fit, at)}
+        for at, (was, row) in enumerate(zip(coefficient_grid(full).rows, now.rows, strict=True))
+    ]
+    model = [
+        ["R²", fixed(full.r2, 3), fixed(fit.r2, 3), "", ""],
+        ["residual SD", number(full.sigma), number(fit.sigma), "", ""],
+    ]
+    return {"header": ["term", "before", "after", "p before", "p after"], "terms": terms, "model": model}
+
+
+def _change(full: Fit, fit: Fit, at: int) -> str:
+    if full.solution.kept[at] and not fit.solution.kept[at]:
+        return "now aliased"
+    if full.coef[at] * fit.coef[at] < 0:
+        return "sign flips"
+    before, after = full.p[at], fit.p[at]
+    if before < SIGNIFICANT <= after:
+        return "no longer significant"
+    return "now significant" if after < SIGNIFICANT <= before else ""
+
+
+def findings(audit: Audit | None, failure: str, selected: int | None, left_out: Integers) -> list[Any] | None:
+    """None while the audit runs."""
+    if audit is None:
+        return [{"message": failure}] if failure else None
+    listed = [
+        {
+            "message": finding.message,
+            "serious": finding.serious,
+            "rows": count(len(finding.rows), "row") if len(finding.rows) else None,
+            "selected": at == selected,
+            "out": bool(np.isin(finding.rows, left_out).all()),
+        }
+        for at, finding in enumerate(audit.findings)
+    ]
+    return listed or [{"message": audit.headline}]

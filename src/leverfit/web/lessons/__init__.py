@@ -1,0 +1,1 @@
+"""The lessons' pages, and the figures on them."""

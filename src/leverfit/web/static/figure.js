@@ -1,0 +1,91 @@
+// One figure of a lesson. Its state is kept here; Python turns state and event into the next view.
+import { askServer, Queue } from "./channel.js";
+import { html, reconcile } from "./dom.js";
+import { Plot } from "./plot.js";
+import { Readout } from "./readout.js";
+
+/** The state part way to `to`. What differs in shape jumps there. */
+function between(from, to, share) {
+  if (typeof to === "number") return from + (to - from) * share;
+  return Array.isArray(to) && from.length === to.length ? to.map((item, at) => between(from[at], item, share)) : to;
+}
+
+export class Figure {
+  #glide;
+
+  constructor(root) {
+    this.name = root.dataset.figure;
+    this.plots = html("div", { class: "plots" });
+    this.settings = html("div", { class: "settings" });
+    this.buttons = html("div", { class: "buttons" });
+    this.readout = new Readout();
+    const controls = html("div", { class: "controls" }, this.buttons, this.settings);
+    root.append(this.plots, controls, this.readout.root, html("p", { class: "problem", role: "alert" }));
+    this.queue = new Queue(root);
+    this.act(() => ({}));
+  }
+
+  /** Send what the reader did, which ends any glide. */
+  act(event, kind) {
+    cancelAnimationFrame(this.#glide);
+    this.queue.add(async () => {
+      const { set, ...rest } = event();
+      this.#show(await askServer({ figure: this.name, state: { ...this.view?.state, ...set }, ...rest }));
+    }, kind);
+  }
+
+  /** Ease to a button's state. Python computes each frame on the way. */
+  #glideTo({ set, glide, seconds }) {
+    const [from, began] = [this.view.state, performance.now()];
+    const still = matchMedia("(prefers-reduced-motion: reduce)").matches || !Object.keys(glide).length;
+    const frame = () => {
+      const time = still ? 1 : (performance.now() - began) / (1000 * seconds);
+      const share = time * time * (3 - 2 * time);
+      const moved = Object.entries(glide).map(([key, to]) => [key, time < 1 ? between(from[key], to, share) : to]);
+      this.act(() => ({ set: { ...set, ...Object.fromEntries(moved) } }), "glide");
+      if (time < 1) this.#glide = requestAnimationFrame(frame);
+    };
+    frame();
+  }
+
+  #show(view) {
+    this.view = view;
+    // All plots take their places before any is measured.
+    reconcile(this.plots, view.plots, () => this.#createPlot(), () => {});
+    view.plots.forEach((scene, at) => this.plots.children[at].plot.show(scene));
+    reconcile(this.buttons, view.buttons, (at) => this.#createButton(at), (button, spec) => {
+      Object.assign(button, { textContent: spec.label, ariaDisabled: !spec.enabled });
+      button.classList.toggle("primary", spec.primary);
+    });
+    reconcile(this.settings, view.settings, (at) => this.#createSetting(view.settings[at]), (label, { name, text }) => {
+      const input = label.querySelector("input");
+      if (input.type === "checkbox") input.checked = view.state[name];
+      else input.ariaValueText = label.lastChild.textContent = text;
+      if (!input.matches(":active")) input.value = view.state[name];
+    });
+    this.readout.show(view.readout);
+  }
+
+  #createPlot() {
+    const plot = new Plot((event, kind) => this.act(event, kind));
+    plot.picture.addEventListener("click", (event) => {
+      const [left, top] = plot.pixelOf(event);
+      if (plot.scene.takes_points && plot.holds([left, top]))
+        this.act(() => ({ action: "add", x: plot.x.value(left), y: plot.y.value(top) }));
+    });
+    return plot.root;
+  }
+
+  #createButton(at) {
+    const press = () => this.view.buttons[at].enabled && this.#glideTo(this.view.buttons[at]);
+    return html("button", { type: "button", onclick: () => this.queue.add(press) });
+  }
+
+  #createSetting({ name, label, low, high, step }) {
+    const set = (value) => this.act(() => ({ set: { [name]: value } }), name);
+    if (step === null)
+      return html("label", {}, html("input", { type: "checkbox", onchange: (event) => set(event.target.checked) }), label);
+    const input = html("input", { type: "range", min: low, max: high, step, oninput: () => set(input.valueAsNumber) });
+    return html("label", { class: "slider" }, html("span", {}, label), input, html("span", { "aria-hidden": "true" }));
+  }
+}

@@ -1,0 +1,97 @@
+// One plot: a scene from Python (see scene.py), drawn at the width it is given.
+import { html, svg } from "./dom.js";
+import { drawHandles } from "./handles.js";
+import { drawLabels, textWidth } from "./labels.js";
+import { drawKey, drawMark, footprint } from "./marks.js";
+import { Scale, ticks } from "./scale.js";
+
+const MARGIN = { top: 8, right: 14, bottom: 40, left: 30 };
+
+const widest = (marks) => Math.max(12, ...marks.map((tick) => textWidth(tick.text)));
+
+function shortened(text, room) {
+  let letters = [...text].slice(0, 200);
+  while (letters.length > 2 && textWidth(letters.join("")) > room) letters = [...letters.slice(0, -2), "…"];
+  return letters.join("");
+}
+
+export class Plot {
+  /** `act(event, kind)` is told what the reader does; `event` is called when its turn comes. */
+  constructor(act) {
+    this.act = act;
+    this.title = html("div", { class: "plot-title" });
+    this.picture = svg("svg", { role: "img" });
+    this.handles = html("div");
+    this.area = html("div", { class: "plot-area" }, this.picture, this.handles);
+    this.legend = html("div", { class: "legend" });
+    this.root = html("div", { class: "plot" }, this.title, this.area, this.legend);
+    this.root.plot = this;
+    // Drawing changes the height, which an observer may not do in its own turn.
+    const resized = () => this.root.clientWidth !== this.width && this.show(this.scene);
+    new ResizeObserver(() => requestAnimationFrame(resized)).observe(this.root);
+  }
+
+  /** Where a pointer event lies in the picture. */
+  pixelOf(event) {
+    const box = this.picture.getBoundingClientRect();
+    return [event.clientX - box.left, event.clientY - box.top];
+  }
+
+  holds([left, top]) {
+    return left >= this.x.start && left <= this.x.end && top >= this.y.end && top <= this.y.start;
+  }
+
+  show(scene) {
+    this.scene = scene;
+    this.width = this.root.clientWidth;
+    this.root.dataset.plot = scene.name;
+    this.title.textContent = scene.title;
+    if (this.width < 100) return;
+    // Narrow plots are not let get flat, nor plots alone on a phone get tall.
+    const tall = Math.round(Math.min(Math.max(scene.aspect * (this.width - 64), Math.min(scene.aspect * 420, 210)), innerWidth - 90));
+    const yTicks = ticks(scene.y, tall / 36);
+    const left = MARGIN.left + Math.ceil(widest(yTicks) / 8) * 8;
+    this.x = new Scale(scene.x, left, this.width - MARGIN.right);
+    this.y = new Scale(scene.y, MARGIN.top + tall, MARGIN.top);
+    const wide = this.x.end - left;
+    const xTicks = ticks(scene.x, wide / (widest(ticks(scene.x, 6)) + 28));
+
+    // A nested svg clips what leaves the frame.
+    const frame = { x: left, y: MARGIN.top, width: wide, height: tall };
+    const marks = scene.marks.map((mark) => drawMark(mark, this.x, this.y));
+    this.picture.setAttribute("height", MARGIN.top + tall + MARGIN.bottom);
+    this.picture.ariaLabel = `${scene.title}: ${scene.y.label} against ${scene.x.label}`;
+    this.picture.replaceChildren(
+      svg("rect", { class: "frame", ...frame }),
+      ...this.#axes(xTicks, yTicks),
+      svg("svg", { ...frame, viewBox: Object.values(frame).join(" ") }, ...marks),
+      ...drawLabels(scene.labels, this.#obstacles(), this.x, this.y),
+    );
+    const keyed = scene.marks.filter((mark) => mark.legend);
+    this.legend.replaceChildren(...keyed.map((mark) => html("span", {}, drawKey(mark), mark.legend)));
+    drawHandles(this, this.handles);
+  }
+
+  #obstacles() {
+    const points = this.scene.marks.flatMap(footprint);
+    return points.map(([x, y]) => [this.x.pixel(x), this.y.pixel(y)]);
+  }
+
+  #axes(xTicks, yTicks) {
+    const { x, y, scene } = this;
+    const crisp = (pixel) => Math.round(pixel) + 0.5;
+    const lines = [
+      ...xTicks.map((tick) => `M${crisp(x.pixel(tick.value))},${y.start}V${y.end}`),
+      ...yTicks.map((tick) => `M${x.start},${crisp(y.pixel(tick.value))}H${x.end}`),
+    ];
+    const text = (style, content, place) => svg("text", { class: style, "text-anchor": "middle", ...place }, content);
+    const fits = (tick) => x.pixel(tick.value) + textWidth(tick.text) / 2 <= this.width;
+    return [
+      svg("path", { class: "grid", d: lines.join("") }),
+      ...xTicks.filter(fits).map((tick) => text("tick", tick.text, { x: x.pixel(tick.value), y: y.start + 16 })),
+      ...yTicks.map((tick) => text("tick", tick.text, { x: x.start - 6, y: y.pixel(tick.value) + 4, "text-anchor": "end" })),
+      text("axis", shortened(scene.x.label, x.end - x.start), { x: (x.start + x.end) / 2, y: y.start + 34 }),
+      text("axis", shortened(scene.y.label, y.start + 10), { transform: `translate(13,${(y.start + y.end) / 2}) rotate(-90)` }),
+    ];
+  }
+}

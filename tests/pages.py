@@ -1,0 +1,54 @@
+"""Reading and pointing at the pages in a browser, as a person would."""
+
+
+def settle(page):
+    """Wait until Python has answered all that the page asked."""
+    page.wait_for_function("() => document.querySelector('.plot') && !document.querySelector('[data-busy]')")
+
+
+def readout(root):
+    settle(root.page)
+    return dict(
+        zip(*(root.locator(f".readout {tag}").all_text_contents() for tag in ("dt", "dd")), strict=True)
+    )
+
+
+def press(root, label):
+    root.get_by_role("button", name=label, exact=True).click()
+    settle(root.page)
+
+
+def place(plot, x, y):
+    """Where the data point (x, y) of a plot lies in the window."""
+    plot.scroll_into_view_if_needed()
+    return plot.evaluate(
+        """({plot}, [x, y]) => {
+            const box = plot.picture.getBoundingClientRect();
+            return [box.left + plot.x.pixel(x), box.top + plot.y.pixel(y)];
+        }""",
+        [float(x), float(y)],
+    )
+
+
+def drag(page, start, end, steps=4):
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=steps)
+    page.mouse.up()
+    settle(page)
+
+
+def overflows(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+def colliding_texts(page):
+    """Pairs of texts that overlap within one plot."""
+    return page.evaluate(
+        """() => [...document.querySelectorAll('.plot-area')].flatMap((area) => {
+            const texts = [...area.querySelectorAll('text')].map((text) => [text.textContent, text.getBoundingClientRect()]);
+            const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1.5
+                && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1.5;
+            return texts.flatMap(([one, a], at) => texts.slice(0, at).filter(([, b]) => meet(a, b)).map(([other]) => [one, other]));
+        })"""
+    )
