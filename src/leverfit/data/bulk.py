@@ -15,6 +15,8 @@ from leverfit.data.records import ALIGNED, QuoteError, Record, records, split_li
 from leverfit.data.rows import EDGE_ROWS, TOTAL_WORDS, RowJudge
 from leverfit.data.text import Block
 
+_HIDDEN_POINT = "\x01"
+_USUAL_MISSING = ("NA", "?", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", ".", "-")
 _LOWER_CASE = np.uint64(0x2020202020202020)
 
 
@@ -110,13 +112,19 @@ def _parse(
 ) -> dict[str, Any] | None:
     """The columns, as numbers where polars reads every cell just as the column's reader would."""
     marks = {name: reader.cells.plain_mark() for name, reader in readers.items()}
-    # Asked for decimal commas, polars takes points too, and those may mark thousands.
-    decimal = "," if "," in marks.values() and b"." not in text else "."
+    decimal = "," if "," in marks.values() else "."
+    # Asked for decimal commas, polars takes points too, and those may mark thousands. So they are hidden from it.
+    if hides_points := decimal == "," and b"." in text:
+        if _HIDDEN_POINT.encode() in text or layout.separator == ".":
+            return _parse(text, layout, places, {})
+        text = text.replace(b".", _HIDDEN_POINT.encode())
     numbers = {
         f"c{places[name]}": pl.Float64 if mark else pl.Int64
         for name, mark in marks.items()
         if mark in (decimal, "")
     }
+    start = text[: 1 << 16].replace(layout.separator.encode(), b"\n").replace(b"\r", b"\n")
+    missing = next((word for word in _USUAL_MISSING if f"\n{word}\n".encode() in start), None)
     for types in (numbers, {}) if numbers else ({},):
         try:
             frame = pl.read_csv(
@@ -124,11 +132,13 @@ def _parse(
                 separator=layout.separator,
                 schema={f"c{place}": types.get(f"c{place}", pl.String) for place in range(layout.width)},
                 columns=sorted(places.values()),
-                null_values=dict.fromkeys(types, "NA") if b"NA" in text[: 1 << 16] else None,
+                null_values=dict.fromkeys(types, missing) if missing and types else None,
                 decimal_comma=decimal == ",",
                 truncate_ragged_lines=True,
             )
         except pl.exceptions.PolarsError:
             continue
+        if hides_points:
+            frame = frame.with_columns(pl.col(pl.String).str.replace_all(_HIDDEN_POINT, ".", literal=True))
         return {name: frame.get_column(f"c{place}") for name, place in places.items()}
     return None

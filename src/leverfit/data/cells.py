@@ -67,8 +67,17 @@ class CellReader:
         """How the cells were read, with {} in place of the column's name."""
         return tuple(self._notes)
 
+    def read_list(self, cells: list[str | None], locate: Locate) -> Column:
+        """The column that these cells spell."""
+        mark = None if self.options.na else self.plain_mark()
+        if mark is not None and mark != ",":
+            texts = [cell or "" for cell in cells]
+            if (mark or "." not in "".join(texts)) and (values := spelling.bare_numbers(texts)):
+                return np.array(values)
+        return self.read(encode(cells), locate)
+
     def read(self, cells: Categories, locate: Locate) -> Column:
-        """The column that these cells spell. Each distinct cell is read once."""
+        """As `read_list`, for coded cells. Each distinct cell is read once."""
         convert = self._level if self.kind == "text" else self.value
         results: list[object] = []
         try:
@@ -85,11 +94,11 @@ class CellReader:
     def value(self, text: str) -> float:
         """One cell of a column of numbers or dates; NaN when missing."""
         text = unpadded(text)
-        if text in self._missing_texts:
+        if self._is_code(text):
             return math.nan
         value = self._date(text) if self.kind == "date" else self._number(text)
         if value is not None:
-            return math.nan if value in self._missing_values else value
+            return value
         if spelling.is_missing(text):
             return math.nan
         remedy = f"If it means missing, pass {option('na', text[:60])}."
@@ -108,6 +117,8 @@ class CellReader:
     def kind(self) -> Literal["number", "date", "text"]:
         if self.role == "categorical":
             return "number" if self._all_exact_numbers() else "text"
+        if spelling.bare_numbers(self.head):
+            return "number"
         counts = Counter(self.head)
         if counts and all(text.lower() in ("true", "false") for text in counts):
             return "text"
@@ -132,7 +143,7 @@ class CellReader:
             return False
         for cell in self.scan(r"[^\d\s]|\d{16}|\d\s+\d"):
             text = unpadded(cell)
-            if text in spelling.MISSING_ANYWHERE or text in self._missing_texts:
+            if text in spelling.MISSING_ANYWHERE or self._is_code(text):
                 continue
             if re.fullmatch(r"[-+]?\d{16,}", text) or not (
                 spelling.is_number(text) or set(text) <= {"-", "–"}
@@ -142,7 +153,14 @@ class CellReader:
 
     def _filled(self, pattern: str) -> Iterable[str]:
         cells = map(unpadded, self.scan(pattern))
-        return (text for text in cells if text not in self._missing_texts and not spelling.is_missing(text))
+        return (text for text in cells if not self._is_code(text) and not spelling.is_missing(text))
+
+    def _is_code(self, text: str) -> bool:
+        """Whether the user said that this means missing."""
+        if text in self._missing_texts or not self._missing_values:
+            return text in self._missing_texts
+        number = spelling.read_number(text, self.options.decimal or ".") or spelling.read_number(text, ",")
+        return number is not None and number[0] in self._missing_values
 
     @property
     def _in_formula(self) -> str:
@@ -171,7 +189,8 @@ class CellReader:
     @cached_property
     def unit(self) -> str:
         """The first currency or percent sign among the first cells."""
-        numbers = (spelling.read_number(text) or spelling.read_number(text, ",") for text in self.head)
+        marked = (text for text in self.head if text.strip("-+.,0123456789"))
+        numbers = (spelling.read_number(text) or spelling.read_number(text, ",") for text in marked)
         unit = next((number[1] for number in numbers if number and number[1]), "")
         if unit:
             self._note(f"Read {{}} without the {unit} signs.")
@@ -183,7 +202,7 @@ class CellReader:
 
     @cached_property
     def _plain_mark(self) -> str | None:
-        marks = set(re.sub(r"[-+\deE]", "", "".join(self.head)))
+        marks = set("".join(self.head)).difference("-+0123456789eE")
         if self.role == "categorical" or self.kind != "number":
             return None
         return "" if not marks else self.decimal if marks == {self.decimal} else None
@@ -205,7 +224,9 @@ class CellReader:
                 f"Pass {option('decimal', mark)} for decimals, or {'.' if mark == ',' else ','!r} for thousands."
             )
         value, unit = number
-        if unit != self.unit and value != 0 and value not in self._missing_values:
+        if value in self._missing_values:
+            return math.nan
+        if unit != self.unit and value != 0:
             self._currency = self._currency or self.unit or unit
             if {unit, self.unit} & {"%", "‰"} or unit not in ("", self._currency):
                 raise CellError(
@@ -258,10 +279,8 @@ class CellReader:
         return {text.casefold(): _composed(text) for text, _ in reversed(Counter(self.head).most_common())}
 
     def _level(self, text: str) -> str | None:
-        text = _composed(unpadded(text))
-        if not text or text in self._missing_texts:
-            return None
-        if self._missing_values and (spelling.read_number(text) or [None])[0] in self._missing_values:
+        text = _composed(unpadded(text)).replace("\r\n", "\n")
+        if not text or self._is_code(text):
             return None
         if text == "NA" and self.head and all(re.fullmatch("[A-Z]{2}", code) for code in self.head):
             self._note("In {}, read 'NA' as a code like the others; --na NA makes it missing.")
@@ -276,7 +295,7 @@ class CellReader:
             self._note(f"In {{}}, {pair} differ only in case, and were kept apart.")
             return text
         if folded != "no" and (
-            len(folded) < 3 or len(set(folded)) < 2 or _is_mixed(text) and _is_mixed(usual)
+            len(folded) < 3 or len(set(folded)) < 2 or (_is_mixed(text) and _is_mixed(usual))
         ):
             raise CellError(  # as with the genotypes AA and Aa, or mPa and MPa, case may be the whole meaning
                 f"{pair} in column {self.name!r} differ only in case. "

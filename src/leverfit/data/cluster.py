@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, TypeVar
 
 import dask
@@ -33,23 +33,29 @@ _CHANGED = "The data changed between two passes over it. Run again when nothing 
 
 def in_order(tasks: Sequence[Any]) -> Iterator[Any]:
     """The results of delayed tasks. Until its turn comes, each stays on its worker."""
-    client = None
-    if distributed := sys.modules.get("distributed"):
-        with suppress(ValueError):
-            client = distributed.default_client()
+    client = _current_client()
     if client is None:
         step = os.cpu_count() or 1
         for start in range(0, len(tasks), step):
             yield from dask.compute(*tasks[start : start + step])
         return
-    futures = deque(client.compute(list(tasks)))
-    while futures:
-        try:
+    from distributed import KilledWorker
+
+    futures = deque(client.compute(list(tasks)) if tasks else ())
+    try:
+        while futures:
             yield futures.popleft().result()
-        except distributed.KilledWorker:
-            raise InputError(
-                "Workers keep dying on one partition. Give them more memory, or use smaller partitions."
-            ) from None
+    except KilledWorker:
+        raise InputError(
+            "Workers keep dying on one partition. Give them more memory, or repartition."
+        ) from None
+
+
+def _current_client() -> Any:
+    try:
+        return sys.modules["distributed"].default_client()
+    except (KeyError, ValueError):
+        return None
 
 
 def spread(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
@@ -123,7 +129,8 @@ class ClusterSource(Source):
         self.notes = (*list(notes)[:12], *notes_of(reader.readers.values()))
 
     def _watched(self, tasks: Sequence[Any]) -> Iterator[Any]:
-        for done, result in enumerate(in_order(tasks), 1):
+        """The first task runs alone, since a caller may want no more than a look at one batch."""
+        for done, result in enumerate(chain(in_order(tasks[:1]), in_order(tasks[1:])), 1):
             progress.report(f"Reading {self._origin}", done / len(tasks))
             yield result
 
@@ -208,7 +215,7 @@ def _apply(function: Callable[[Batch], T], reader: Any, piece: Piece, start: int
     for column in batch.columns.values():
         if isinstance(column, Categories):
             digest.update(ascii(column.levels).encode())
-        digest.update(np.ascontiguousarray(column.codes if isinstance(column, Categories) else column))
+        digest.update(np.ascontiguousarray(column.codes if isinstance(column, Categories) else column).data)
     return function(batch), [digest.intdigest()]
 
 

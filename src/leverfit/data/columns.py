@@ -12,13 +12,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from leverfit.arrays import Floats
-from leverfit.data.cells import CellReader, Locate, Role, encode, missing_codes
+from leverfit.data.cells import CellReader, Locate, Role, missing_codes
 from leverfit.data.source import Categories, Column, ReadOptions, Selection
+from leverfit.data.spelling import without_mark
 from leverfit.errors import InputError
 from leverfit.wording import listing
 
 Raw: TypeAlias = Any
-"""A NumPy array, a pandas extension array, a polars Series, or a list of text cells."""
+"""A NumPy array, a pandas extension array, a list of text cells, or a polars Series.
+
+The Series is nameless, since its methods take a name such as '^x$' for a pattern.
+"""
 
 _EXACT_INTEGERS = 2**53
 _DAY = np.timedelta64(1, "D")
@@ -61,14 +65,14 @@ class ColumnReader:
         if isinstance(plain, Categories):
             return self._declared(plain, locate)
         if isinstance(plain, list):
-            return self.cells.read(encode(plain), locate)
+            return self.cells.read_list(plain, locate)
         from leverfit.data.series import read_text
 
         return read_text(plain, self.cells, locate)
 
     def _numbers(self, values: Any) -> Column:
         """Numbers of any dtype, masked where an integer is missing."""
-        missing = np.ma.getmask(values) if type(values) is not np.ndarray else False
+        missing: Any = np.ma.getmask(values) if type(values) is not np.ndarray else False
         values = np.asarray(values)
         for code in missing_codes(self.options)[1] if self.options.na else ():
             with np.errstate(over="ignore"):
@@ -146,7 +150,7 @@ def _from_numpy(array: Any, name: str) -> Any:
     if kind == "b":
         return Categories(np.ma.filled(array.astype(np.int8), -1), ("False", "True"))
     if kind in "Mm":
-        array = np.ma.filled(array, np.array("NaT", array.dtype))
+        array = np.ma.filled(array, array.dtype.type("NaT"))
         return (array - np.datetime64(0, "D") if kind == "M" else array) / _DAY
     if kind in "UT":
         return array.tolist()
@@ -162,7 +166,9 @@ def _from_pandas(array: Any, name: str) -> Any:
     if kind == "f":
         return array.to_numpy(getattr(array.dtype, "numpy_dtype", float), na_value=np.nan)
     if kind in "iub":
-        values = array.to_numpy(getattr(array.dtype, "numpy_dtype", None), na_value=kind == "b")
+        values = array.to_numpy(
+            getattr(array.dtype, "numpy_dtype", None), na_value=False if kind == "b" else 0
+        )
         return _from_numpy(np.ma.masked_array(values, np.asarray(array.isna())), name)
     if kind in "Mm" and hasattr(array, "asi8"):
         return _from_numpy(array.asi8.view(f"{kind}8[{array.unit}]"), name)
@@ -196,25 +202,26 @@ def _from_objects(items: list[Any], name: str) -> Any:
         raise InputError(
             f"Column {name!r} holds objects of type {strange}. Use real numbers, dates, booleans or text."
         )
-    if not any(issubclass(each, str | bytes | date | int | np.integer) for each in types):
+    if not any(issubclass(each, str | bytes | date) for each in types) and not any(map(_is_large, items)):
         return np.array([math.nan if item is None else float(item) for item in items])
-    return [_cell(item) for item in items]
+    has_commas = any(isinstance(item, str) and re.search(r"\d,\d", item) for item in items)
+    return [_cell(item, has_commas) for item in items]
+
+
+def _is_large(item: Any) -> bool:
+    return isinstance(item, int | np.integer) and abs(int(item)) > _EXACT_INTEGERS
 
 
 def _is_absent(item: Any) -> bool:
     return type(item).__name__ in ("NAType", "NaTType") or (isinstance(item, float) and math.isnan(item))
 
 
-def _cell(item: Any) -> str | None:
-    if isinstance(item, float):
-        return f"{item:.16e}"  # never mistaken for thousands, as 1.234 might be
-    return (
-        item.decode(errors="backslashreplace")
-        if isinstance(item, bytes)
-        else item
-        if item is None
-        else str(item)
-    )
+def _cell(item: Any, has_commas: bool) -> str | None:
+    if isinstance(item, float) and has_commas:  # beside '2,5', the text '1.234' would be over a thousand
+        return without_mark(item)
+    if isinstance(item, bytes):
+        return item.decode(errors="backslashreplace")
+    return None if item is None else _level_name(item)
 
 
 def _days(item: Any) -> float:

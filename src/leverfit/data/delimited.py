@@ -18,12 +18,12 @@ from leverfit.data.streamed import StreamedSource
 from leverfit.data.text import ENCODING_REMEDY, LONGEST_LINE, Block, TextFile
 from leverfit.errors import InputError
 
-FIRST_BLOCK_BYTES = 256 << 10
+FIRST_BLOCK_BYTES = 512 << 10
 
 
 def _is_small(data: bytes) -> bool:
-    """Whether Python reads this sooner than polars, whose import takes as long as 200 kB do."""
-    return len(data) < (10_000 if "polars" in sys.modules else 200_000)
+    """Whether Python reads this sooner than polars, whose import takes as long as half a megabyte does."""
+    return len(data) < (20_000 if "polars" in sys.modules else FIRST_BLOCK_BYTES)
 
 
 class DelimitedTable(HeadedTable):
@@ -33,12 +33,31 @@ class DelimitedTable(HeadedTable):
             head = next(blocks).data
             if head.count(b"\n") < 10:
                 head += next(blocks, Block(b"", 1, True)).data
+        if not head.strip():
+            raise InputError(f"{file.origin} is empty: it has no header and no rows.")
         if b"\0" in head:
-            raise InputError(f"{file.origin} is not a workbook, Parquet or plain text. {ENCODING_REMEDY}")
+            line = head.count(b"\n", 0, head.index(b"\0")) + 1
+            raise InputError(
+                f"{file.origin}, line {line} holds a NUL byte: the file is damaged, is not a table, "
+                f"or has an unusual encoding. {ENCODING_REMEDY}"
+            )
         lines = split_lines(head.decode(errors="replace"))[:HEAD_LINES]
         super().__init__(find_layout(lines, wanted, options.sep, file.origin), file.origin)
         # Enough rows, even of a wide file, to settle what its columns hold.
         self.first_size = min(max(FIRST_BLOCK_BYTES, 300 * len(lines[-1])), 32 << 20)
+
+    def resolve(self, name: str) -> str | None:
+        found = super().resolve(name)
+        is_guess = self.options.encoding is None and not "".join(self.names).isascii()
+        if (
+            found is None
+            and is_guess
+            and name.encode(self.text.encoding, "ignore").decode(self.text.encoding) != name
+        ):
+            raise InputError(
+                f"{self.origin}, read as {self.text.encoding}, has no column {name!r}. {ENCODING_REMEDY}"
+            )
+        return found
 
     def source(self, selection: Selection) -> "DelimitedSource":
         return DelimitedSource(self, selection)

@@ -55,7 +55,7 @@ class DictTable(_HeldTable):
         if not isinstance(values, np.ndarray):
             library = type(values).__module__.partition(".")[0]
             if library == "polars" and hasattr(values, "dtype"):
-                return values
+                return values.alias("")
             if library == "pandas" and hasattr(values, "array"):
                 self._adopt_index(name, getattr(values, "index", None))
                 return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
@@ -120,7 +120,7 @@ class PolarsTable(_HeldTable):
 
     def _raw(self, name: str) -> Raw:
         series = self._frame.get_column(name)
-        return series.to_numpy() if type(series.dtype) is self._float else series
+        return series.to_numpy() if type(series.dtype) is self._float else series.alias("")
 
     def _size(self, columns: Mapping[str, Raw]) -> int:
         return int(self._frame.height)
@@ -140,7 +140,7 @@ class ArrowTable(_HeldTable):
         if getattr(column.type, "ordered", False):
             chunks = getattr(column, "chunks", [column])
             levels = dict.fromkeys(str(level) for chunk in chunks for level in chunk.dictionary.to_pylist())
-            return pl.Series(column.cast("string")).cast(pl.Enum(levels))
+            return pl.Series(column.cast("string")).cast(pl.Enum(list(levels)))
         return pl.Series(column)
 
     def _size(self, columns: Mapping[str, Raw]) -> int:

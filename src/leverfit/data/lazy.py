@@ -32,6 +32,10 @@ def frames_of(query: pl.LazyFrame, names: Sequence[str]) -> Iterator[pl.DataFram
     yield pl.DataFrame(schema=selected.collect_schema())
 
 
+def columns_of(frame: pl.DataFrame, names: Sequence[str]) -> dict[str, pl.Series]:
+    return {name: frame.get_column(name).alias("") for name in names}
+
+
 class LazyTable(NamedTable):
     def __init__(self, query: pl.LazyFrame, options: ReadOptions):
         with polars_errors("the LazyFrame", "Check that its collect() works."):
@@ -54,9 +58,9 @@ class LazySource(StreamedSource):
         digests = {name: xxh3_64() for name in names}
         with polars_errors("the LazyFrame", "Check that its collect() works."):
             for frame in frames_of(self._query, names):
-                columns = {name: frame.get_column(name) for name in names}
+                columns = columns_of(frame, names)
                 for name, column in columns.items():
-                    digests[name].update(_hashable(column).to_numpy())
+                    digests[name].update(_hashable(column).to_numpy().data)
                 if not frame.height:
                     self._compare({name: digest.intdigest() for name, digest in digests.items()})
                 yield Piece(frame.height, columns, None if frame.height else 1.0)

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from leverfit.data.files import InputFile
-from leverfit.data.lazy import frames_of, polars_errors
+from leverfit.data.lazy import columns_of, frames_of, polars_errors
 from leverfit.data.names import NamedTable
 from leverfit.data.pieces import PART_BYTES, Piece, Spread
 from leverfit.data.source import ReadOptions, Selection, Source
@@ -92,8 +92,7 @@ class ParquetSource(StreamedSource):
         with self.table.reading():
             for frame in frames_of(self.table.query, names):
                 done += frame.height
-                columns = {name: frame.get_column(name) for name in names}
-                yield Piece(frame.height, columns, done / self.table.height if done else 1.0)
+                yield Piece(frame.height, columns_of(frame, names), done / self.table.height if done else 1.0)
 
     def parts(self, spread: Spread) -> list[slice]:
         """The slices of rows that the tasks on a cluster read."""
@@ -103,4 +102,4 @@ class ParquetSource(StreamedSource):
     def read_part(self, rows: slice) -> Piece:
         with self.table.reading():
             frame = pl.concat(frames_of(self.table.query[rows], self.needed))
-        return Piece(frame.height, {name: frame.get_column(name) for name in self.needed})
+        return Piece(frame.height, columns_of(frame, self.needed))

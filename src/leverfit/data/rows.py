@@ -57,7 +57,9 @@ class RowJudge:
         ):
             cells = list(map(unpadded, raw_cells))
             place, label = next(((i, cell) for i, cell in enumerate(cells) if cell), (0, ""))
-            if _LAST_TOTAL.fullmatch(label):
+            if self._is_level(label, place, line, last_rows[-EDGE_ROWS:]):
+                break
+            if _LAST_TOTAL.fullmatch(label) or self._is_footnote(cells, place):
                 run.append((line, True))
             elif _STATISTIC.fullmatch(label):  # but Max may be a person, and SD a state
                 run.append((line, place in self._numeric))
@@ -65,6 +67,20 @@ class RowJudge:
                 break
         first = min((line for line, is_sure in run if is_sure), default=None)
         self._footer = {line for line, _ in run if first is not None and line >= first}
+
+    def _is_footnote(self, cells: list[str], place: int) -> bool:
+        if not re.match(r"[^\d\s]*[^\W\d_]{2}[^\d\s]* \S", cells[place]) or spelling.is_date(cells[place]):
+            return False
+        is_alone = not any(cells[place + 1 :])
+        is_prose = ": " in cells[place] or cells[place].count(" ") > 2
+        return (is_alone and place in self._numeric) or (is_prose and len(cells) < self.layout.width)
+
+    def _is_level(self, label: str, place: int, line: int, nearby: Sequence[Record]) -> bool:
+        """Whether other rows have this label too, as in a column of Poor, Average and Good."""
+        rows = (
+            cells for number, cells in (*self.layout.sample, *nearby) if number != line and place < len(cells)
+        )
+        return not _TOTAL.fullmatch(label) and any(unpadded(cells[place]) == label for cells in rows)
 
     def keeps(self, line: int, raw_cells: Sequence[str], *, is_unfinished: bool = False) -> bool:
         """Whether this row is data. `is_unfinished` says that the file ends in it without a line break."""
@@ -86,8 +102,8 @@ class RowJudge:
         return True
 
     def _other_than_data(self, line: int, cells: list[str]) -> str | None:
-        if line in self._footer and not self._totals_are_levels:
-            return "totals or statistics under the table"
+        if line in self._footer and not (self._totals_are_levels and _TOTAL.fullmatch(cells[0])):
+            return "totals or notes under the table"
         if self._is_remark(cells):
             return "a comment or caption"
         header = self.layout.header

@@ -50,7 +50,9 @@ def count_before(bits: Bits, positions: Integers) -> Integers:
 
 
 def positions_of(bits: Bits) -> Integers:
-    return np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little").view(bool))
+    words = np.flatnonzero(bits != 0)
+    places = np.flatnonzero(np.unpackbits(bits[words].view(np.uint8), bitorder="little").view(bool))
+    return (words[places >> 6] << 6) | (places & 63)
 
 
 def _shifted(bits: Bits, first: int) -> Bits:

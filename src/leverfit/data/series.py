@@ -1,19 +1,21 @@
 """Polars columns: their types, and text read in bulk. Importing this module loads polars."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from leverfit.arrays import Floats
 from leverfit.data import spelling
-from leverfit.data.cells import CellReader, Locate, encode, missing_codes
+from leverfit.data.cells import CellError, CellReader, Locate, encode, missing_codes
 from leverfit.data.source import Categories, Column
 from leverfit.errors import InputError
 
 _FEW_CELLS = 500
 """Up to here, Python reads text sooner than polars can plan a query."""
+_TIMESTAMP = r"^(?<day>[^:]+)[T ](?<minute>[0-9]{1,2}:[0-9]{2})(?::(?<seconds>[0-9]{2}(?:\.[0-9]+)?))?(?<rest>[-+ A-Za-z].*|)$"
 _PER_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
@@ -53,7 +55,7 @@ def read_text(series: pl.Series, reader: CellReader, locate: Locate) -> Column:
     """What `reader` makes of these cells. Polars takes those in the column's usual form; the reader, the rest."""
     if reader.kind == "text":
         return reader.read(_encode(series), locate)
-    usual = _usual_numbers(series, reader) if reader.kind == "number" else _usual_dates(series)
+    usual = _usual_numbers(series, reader) if reader.kind == "number" else _usual_dates(series, reader)
     values = usual.to_numpy(writable=True)
     texts, codes = missing_codes(reader.options)
     if texts:
@@ -89,11 +91,25 @@ def _usual_numbers(series: pl.Series, reader: CellReader) -> pl.Series:
     return series.to_frame().select(cell.cast(pl.Float64, strict=False)).to_series()
 
 
-def _usual_dates(series: pl.Series) -> pl.Series:
-    cell = pl.first()
-    is_iso = cell.str.contains(r"^\d{4}-\d\d-\d\d[T ]\d\d:[0-5]\d:[0-5]\d(?:\.\d{1,6})?$")
-    stamp = pl.when(is_iso).then(cell.str.replace("T", " ", literal=True))
-    ticks = stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
-    micros = series.to_frame().select(ticks.to_physical()).to_series()
-    per_day = 86_400_000_000
-    return micros // per_day + (micros % per_day) / 1e6 / 86400
+def _usual_dates(series: pl.Series, reader: CellReader) -> pl.Series:
+    """Timestamps are all different, but their days and their minutes are few: each of those is read once."""
+    parts = series.str.extract_groups(_TIMESTAMP).struct.unnest()
+
+    def day(text: str) -> float:
+        try:
+            return reader.value(text)
+        except CellError:  # raised again for the whole cell, with its place
+            return np.nan
+
+    def minute(text: str) -> float | None:
+        days = spelling.read_date(f"1970-01-01 {text}", "ymd")
+        return None if days is None else round(days * 86400)
+
+    seconds = parts["seconds"].cast(pl.Float64).fill_null(0).to_numpy()
+    clock = _each_distinct(minute, parts["minute"] + parts["rest"]) + seconds
+    return pl.Series(_each_distinct(day, parts["day"]) + clock / 86400)
+
+
+def _each_distinct(function: Callable[[str], float | None], series: pl.Series) -> Floats:
+    cells = _encode(series)
+    return np.array([*map(function, cells.levels), None], float)[cells.codes]

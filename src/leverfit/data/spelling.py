@@ -1,12 +1,14 @@
 """How people spell missing values, numbers and dates: the grammar of a single, stripped cell."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from functools import cache
 
 MISSING_ANYWHERE = frozenset(
-    ["", "NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NaT"]
-    + ["NULL", "null", "\\N", "?", ".", "..", "***", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NULL!", "#NV"]
+    {"", "NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NaT"}
+    | {"NULL", "null", "\\N", "?", ".", "..", "***", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NULL!", "#NV"}
 )
 """Spellings of missing even among categories, where 'None', '-' or 'Na' may well be a level."""
 
@@ -16,7 +18,9 @@ UNIT = r"[%‰€£¥₹₩₽₺₫₪฿]|(?:US|[RAC])?\$|USD|EUR|GBP|CHF|JPY|
 SPACES = " \u00a0\u202f\u2009'’"
 """Thousands marks that are never a decimal mark."""
 
-_MONTHS = "january february march april may june july august september october november december".split()
+_MONTHS = re.split(
+    " ", "january february march april may june july august september october november december"
+)
 _MONTH_NUMBERS = {name[:length]: i for i, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
 _EPOCH = date(1970, 1, 1).toordinal()
 
@@ -40,10 +44,12 @@ def _number_pattern(decimal: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<sign>[-+(]?) ?(?:(?P<before>{UNIT})\s?(?P<inner>[-(]?))?"
         rf"(?P<digits>{digits_pattern(decimal)}|(?i:inf|infinity))(?P<power>[eED][-+]?\d+)?"
-        rf"(?:\s?(?P<after>{UNIT}))?(?P<close>\)?)"
+        rf"(?:\s?(?P<after>{UNIT}))?(?P<close>[-)]?)"
     )
 
 
+_AS_ASCII = str.maketrans({"∞": "inf", **dict(zip("−–－＋．，％", "---+.,%", strict=True))})
+_BARE_CHARACTERS = re.compile(r"[-+.0-9eE ]*")
 _BARE = {
     ".": str.maketrans("D", "e", "," + SPACES),
     ",": str.maketrans("D,", "e.", "." + SPACES),
@@ -53,22 +59,38 @@ _BARE = {
 def read_number(text: str, decimal: str = ".") -> tuple[float, str] | None:
     """The value and its currency or percent sign, or None. '58.1%' is 58.1, and an accountant's '(5)' is -5."""
     if not text.isascii():
-        text = text.replace("−", "-").replace("–", "-").replace("∞", "inf")
+        text = text.translate(_AS_ASCII)
     found = _number_pattern(decimal).fullmatch(text)
     if not found:
         return None
     sign, before, inner, digits, power, after, close = found.groups("")
     if (sign + inner + close) not in ("", "+", "-", "()") or (before and after):
         return None
+    if close == "-" and decimal not in digits and len(digits) < 3:
+        return None  # a ledger writes 3.75-; 2- is a grade
     if power and (digits[0] in "iI" or (power[0] == "D" and power[1] not in "+-")):
         return None  # Fortran writes 1D+03; 1D3 is a label
     value = float((digits + power).translate(_BARE[decimal]))
-    return -value if sign + inner in ("-", "(") else value, before or after
+    return -value if close or "-" in sign + inner else value, before or after
 
 
 def is_number(text: str) -> bool:
     """Whether this is a number with either decimal mark."""
-    return bool(read_number(text) or ("," in text or "." in text) and read_number(text, ","))
+    return bool(read_number(text) or (("," in text or "." in text) and read_number(text, ",")))
+
+
+def bare_numbers(cells: Sequence[str]) -> list[float] | None:
+    """The values, if each cell is empty or no more than digits, a point, a sign and an exponent. This is quick."""
+    if _BARE_CHARACTERS.fullmatch("".join(cells)):
+        with suppress(ValueError):
+            return [float(cell or "nan") for cell in cells]
+    return None
+
+
+def without_mark(value: float) -> str:
+    """1.25 as 12500000000000000e-16, which reads alike with either decimal mark."""
+    digits, _, power = f"{value:.16e}".partition("e")
+    return f"{digits.replace('.', '')}e{int(power) - 16}" if power else digits
 
 
 def decimal_shown(text: str) -> str | None:

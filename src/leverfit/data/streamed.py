@@ -14,6 +14,7 @@ from leverfit.data.labels import joined
 from leverfit.data.memory import MemorySource
 from leverfit.data.pieces import Piece, PieceReader
 from leverfit.data.source import Batch, Categories, Column, Source
+from leverfit.data.totals import ColumnSums, without_last_row
 
 T = TypeVar("T")
 
@@ -43,11 +44,16 @@ class StreamedSource(PieceReader, Source):
         return {**vars(self), "_first": None}
 
     def _converted(self) -> Generator[tuple[Batch, Piece], None, None]:
-        start = 0
+        start, sums = 0, ColumnSums()
         with closing(self.pieces(self.needed)) as pieces:
             for piece in pieces:
                 if piece.size or (piece.share == 1 and not start):
-                    yield self.convert(piece, start), piece
+                    batch = self.convert(piece, start)
+                    if self.line_name:  # people type totals under text files and sheets
+                        sums.add(batch)
+                        if piece.share == 1 and sums.are_last_row(batch):
+                            batch, piece = without_last_row(batch, piece, self.line_name)
+                    yield batch, piece
                     start += piece.size
         self.notes = (*piece.notes, *notes_of(self.readers.values()))
 

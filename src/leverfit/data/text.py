@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import IO, Any, NamedTuple
@@ -21,7 +21,8 @@ BLOCK_BYTES = 8 << 20
 TAIL_BYTES = 64 << 10
 """The last block holds at least this much, so that a footer is seen whole."""
 _SAMPLE_BYTES = 4 << 20
-# On text that is mostly digits, a wider choice mistakes these common encodings for rare ones.
+# On text that is mostly digits, scores for how natural it looks mistake even UTF-8 for a rare encoding. So the
+# library is given these few, and next to nothing to score: what counts is whether the whole sample decodes.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 ENCODING_REMEDY = f"Save it as UTF-8, or name its encoding, as in {option('encoding', 'cp1251')}."
 
@@ -41,7 +42,9 @@ def encoding_of(sample: bytes, given: str | None, origin: str) -> str:
         except (LookupError, ValueError):
             raise InputError(f"{given!r} is not a text encoding. Try utf-8, cp1252 or shift_jis.") from None
         return codecs.lookup(given).name
-    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False).best()
+    best = from_bytes(
+        sample, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
     if best is None:
         raise InputError(
             f"{origin} is not a workbook, Parquet, or text in a usual encoding. {ENCODING_REMEDY}"
@@ -73,7 +76,7 @@ class TextFile:
                     f"{self.origin} is cut off or not {self.encoding}. {ENCODING_REMEDY}"
                 ) from None
 
-    def blocks(self, first_size: int, skip_lines: int = 0) -> Iterator[Block]:
+    def blocks(self, first_size: int, skip_lines: int = 0) -> Generator[Block, None, None]:
         """Blocks that end with a line. The first is of about `first_size` bytes."""
         with self._bytes() as (stored, stream):
             if not self._is_plain:
@@ -90,7 +93,7 @@ class TextFile:
                 if len(ahead) < TAIL_BYTES:  # DOS ended files with Ctrl-Z
                     yield Block(b"".join([*parts, ahead]).removesuffix(b"\x1a"), 1.0, True)
                     return
-                yield Block(b"".join(parts), min(stored.tell() / max(self.file.size, 1), 1.0), False)
+                yield Block(b"".join(parts), stored.tell() / (self.file.size + 1), False)
                 size = BLOCK_BYTES
 
     def spans(self, size: int, skip_lines: int) -> list[range]:

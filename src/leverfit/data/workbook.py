@@ -19,6 +19,7 @@ from leverfit.data.pieces import Piece
 from leverfit.data.records import Record
 from leverfit.data.rows import EDGE_ROWS, TOTAL_WORDS, RowJudge
 from leverfit.data.source import ReadOptions, Selection, Source, Table
+from leverfit.data.spelling import without_mark
 from leverfit.data.streamed import StreamedSource
 from leverfit.errors import InputError, suggest
 
@@ -164,14 +165,10 @@ class _Sheet:
         exact = value.cast(pl.String).zip_with((shown != value).fill_null(False), text)
         if text.str.contains(r"\d,\d").any():  # beside decimal commas, a true number must not pass for text
             is_number = self.load("boolean").to_series(place).gather(rows).is_not_null() & shown.is_not_null()
-            exact = pl.Series(map(_without_mark, value), dtype=pl.String).zip_with(is_number, exact)
+            exact = pl.Series(map(without_mark, value.fill_null(0)), dtype=pl.String).zip_with(
+                is_number, exact
+            )
         return exact.str.strip_suffix(" 00:00:00")
-
-
-def _without_mark(value: float | None) -> str | None:
-    """1.25 as 12500000000000000e-16, which reads alike with either decimal mark."""
-    digits, _, power = f"{value or 0:.16e}".partition("e")
-    return f"{digits.replace('.', '')}e{int(power or 0) - 16}"
 
 
 class SheetTable(HeadedTable):

@@ -1,7 +1,7 @@
 """Writing result tables as CSV or Parquet, in bounded memory."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -27,7 +27,7 @@ def write_rows(
         raise InputError(f"Cannot tell how to write {path}. End its name with .csv, .tsv or .parquet.")
     with atomic_write(path, inputs) as file:
         if suffix == ".parquet":
-            _write_parquet(map(_with_nulls, frames), file)
+            _write_parquet((_each_column(frame, _with_nulls) for frame in frames), file)
         else:
             for index, frame in enumerate(frames):
                 for start in range(0, max(frame.height, 1), 100_000):
@@ -41,17 +41,23 @@ def csv_text(frame: pl.DataFrame) -> str:
     return _as_text(frame).write_csv()
 
 
-def _with_nulls(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([column.fill_nan(None) if column.dtype.is_float() else column for column in frame])
+def _each_column(frame: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
+    """Columns are changed without their names, since polars takes a name such as '^x$' for a pattern."""
+    return pl.DataFrame({column.name: change(column.alias("")) for column in frame})
+
+
+def _with_nulls(column: pl.Series) -> pl.Series:
+    return column.fill_nan(None) if column.dtype.is_float() else column
 
 
 def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
-    names = _quoted(pl.Series(frame.columns, dtype=pl.String))
-    columns = (
-        _quoted(each.cast(pl.String)) if each.dtype in (pl.String, pl.Categorical, pl.Enum) else each
-        for each in frame
-    )
-    return _with_nulls(pl.DataFrame(dict(zip(names, columns, strict=True))))
+    def harmless(column: pl.Series) -> pl.Series:
+        is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
+        return _quoted(column.cast(pl.String)) if is_text else _with_nulls(column)
+
+    text = _each_column(frame, harmless)
+    text.columns = _quoted(pl.Series(frame.columns, dtype=pl.String)).to_list()
+    return text
 
 
 def _quoted(cells: pl.Series) -> pl.Series:

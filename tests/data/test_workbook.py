@@ -1,0 +1,81 @@
+from datetime import datetime
+
+import pytest
+import xlsxwriter
+
+from leverfit import InputError
+from leverfit.data import workbook
+
+
+@pytest.fixture
+def book(tmp_path):
+    def write(*sheets, top=0, left=0):
+        with xlsxwriter.Workbook(tmp_path / "a.xlsx", {"default_date_format": "yyyy-mm-dd"}) as file:
+            for rows in sheets:
+                sheet = file.add_worksheet()
+                for index, row in rows.items() if isinstance(rows, dict) else enumerate(rows):
+                    sheet.write_row(top + index, left, row)
+        return tmp_path / "a.xlsx"
+
+    return write
+
+
+def test_rows_keep_their_numbers_past_titles_and_gaps(read, book):
+    rows = [
+        ["Title"],
+        [],
+        [" X", "y"],
+        ["m", "s"],
+        [1, 2],
+        [],
+        [3, 4],
+        [5, 7],
+        ["Total", 13],
+        ["Source: the lab"],
+    ]
+    reading = read(book(rows, top=2, left=1))
+    assert reading.columns == {"x": [1, 3, 5], "y": [2, 4, 7]} and reading.labels == [7, 9, 10]
+    assert reading.source.locate(1).endswith("a.xlsx, row 9")
+
+
+def test_numbers_keep_every_digit_beside_text(read, book):
+    exact = [0.1234567890123456, 1e-12, 1.234]
+    rows = [["x", "y", "z"], *([value] * 3 for value in exact), [1, "NA", "2,5"], [2, " 3.5", "1.234"]]
+    assert read(book(rows), "x y z").columns == {
+        "x": [*exact, 1, 2],
+        "y": [*exact, None, 3.5],
+        "z": [*exact, 2.5, 1234],
+    }
+
+
+def test_dates_booleans_and_ids(read, book):
+    rows = [["d", "b", "id"], [datetime(1970, 1, 2, 6), True, 7], [datetime(1970, 1, 5), False, "A7"]]
+    reading = read(book(rows), "d b", id="id")
+    assert reading.columns == {"d": [1.25, 4], "b": ["true", "false"]} and reading.labels == ["7", "A7"]
+
+
+def test_a_stray_word_names_its_row(read, book):
+    with pytest.raises(InputError, match=r"row 52: '7\.O'"):
+        read(book([["x", "y"], *[[1, 2]] * 50, ["7.O", 2], *[[1, 2]] * 50]))
+
+
+def test_choosing_a_sheet(read, book):
+    path = book([], [["About x"]], [["x", "y"], [1, 2]], [["x", "y"], [3, 4]])
+    assert read(path).columns["x"] == [1] and "Sheet3" in read(path).notes
+    assert [read(path, sheet=sheet).columns["x"] for sheet in ("sheet4", 4, "4")] == [[3]] * 3
+    with pytest.raises(InputError, match="Did you mean 'Sheet"):
+        read(path, sheet="Shet")
+    with pytest.raises(InputError, match="no table on that sheet"):
+        read(path, sheet=1)
+
+
+def test_limits_and_damage(read, book, monkeypatch):
+    with pytest.raises(InputError, match="50,000,000 cells"):
+        read(book({0: ["x", "y"], 1_000_000: [None] * 16_000 + [1]}))
+    path = book([["x", "y"], [1, 2]])
+    monkeypatch.setattr(workbook, "MOST_UNPACKED_BYTES", 100)
+    with pytest.raises(InputError, match="unpacks to over"):
+        read(path)
+    path.write_bytes(path.read_bytes()[:-99])
+    with pytest.raises(InputError, match="cut off"):
+        read(path)
