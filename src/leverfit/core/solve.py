@@ -42,7 +42,7 @@ def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
         factor = np.linalg.cholesky(gram[first:, first:], upper=True)
     except np.linalg.LinAlgError:
         return None
-    inverse = np.linalg.inv(factor) if intercept else np.pad(np.linalg.inv(factor), (1, 0))
+    inverse = _inverted(factor) if intercept else np.pad(_inverted(factor), (1, 0))
     whitener, root_sse = inverse[:-1, :-1], factor.item(-1, -1)
     contrast = inverse[:, -1] / inverse.item(-1, -1)
     reaches, multiples = np.sqrt(np.vecdot(whitener, whitener)).tolist(), contrast.tolist()
@@ -68,6 +68,14 @@ def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
     values = np.array(coef[first:])
     kept = np.isfinite(values)
     return Solution(intercept, shift, values, kept, contrast, whitener, root_sse**2, explained, norms, False)
+
+
+def _inverted(upper: Floats) -> Floats:
+    """By halves when large: NumPy's own inverse does not know a triangle, and works 8 times as hard."""
+    if (half := len(upper) // 2) < 32:
+        return np.linalg.inv(upper)
+    first, last = _inverted(upper[:half, :half]), _inverted(upper[half:, half:])
+    return np.block([[first, -(first @ upper[:half, half:]) @ last], [np.zeros((len(last), half)), last]])
 
 
 def sse_is_sound(solution: Solution) -> bool:

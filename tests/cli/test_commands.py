@@ -1,0 +1,78 @@
+"""`fit` and `influence`, and what all commands share."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose
+
+import leverfit as lf
+from leverfit.cli.main import COMMANDS, main
+
+FORMULA = "light ~ temperature"
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def stars(tmp_path):
+    return Path(shutil.copy(Path(__file__).parents[2] / "examples/stars.csv", tmp_path))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_has_examples(name):
+    assert f"leverfit {name}" in run(name, "--help").stdout.split("Example")[1]
+
+
+def test_fit_prints_rs_numbers(stars):
+    # R: summary(lm(log.light ~ log.Te, robustbase::starsCYG))
+    assert "temperature   -0.4133      0.2863  -1.44     0.16" in run("fit", stars, FORMULA).stdout
+
+
+def test_rows_are_dropped_by_line(stars):
+    printed = json.loads(run("fit", stars, FORMULA, "--drop", "12,21", "--drop", "31, 35", "--json").stdout)
+    assert_allclose(printed["coef"], lf.ols(FORMULA, stars).without([10, 19, 29, 33]).coef)
+
+
+def test_a_row_outside_the_domain_can_be_dropped(tmp_path):
+    (path := tmp_path / "a.csv").write_text("x,y\n0,1\n1,2\n2,2\n4,3\n")
+    assert "a.csv, line 2: log(x)" in run("fit", path, "y ~ log(x)").stderr
+    assert run("fit", path, "y ~ log(x)", "--drop", "2").exit_code == 0
+
+
+def test_the_offered_command_repeats_the_fit(tmp_path):
+    names = ['"Korea, South"', "Côte d'Ivoire", "-b", "c", "d", "e", "f", "f"]
+    rows = "".join(f"{name},{k},{k * k % 7 or -99},{k + 1}\n" for k, name in enumerate(names, 1))
+    (path := tmp_path / "my data.csv").write_text("name,x,y,w\n" + rows, encoding="utf-8")
+    fit = lf.ols("y ~ x", path, id="name", na=-99, weights="w", se="HC1")
+    printed = json.loads(run(*shlex.split(fit.without([0]).call.command(drop=[1, 2]))[1:], "--json").stdout)
+    assert_allclose(printed["se"], fit.without([0, 1, 2]).se)
+    assert fit.call.command(drop=[7]) is None  # its label would take another row with it
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_every_row_is_written(stars, suffix):
+    out = stars.with_name(f"rows.{suffix}")
+    assert run("influence", stars, FORMULA, "--out", out).stdout.splitlines()[4].startswith("35 ")
+    written = pl.read_csv(out) if suffix == "csv" else pl.read_parquet(out)
+    assert written["line"].to_list() == list(range(2, 49))
+    assert_allclose(written["cooks"], lf.influence(lf.ols(FORMULA, stars)).cooks)
+
+
+def test_no_output_replaces_the_input(stars):
+    before = stars.read_bytes()
+    (link := stars.with_name("link.csv")).symlink_to(stars)
+    for out in (stars, link):
+        assert run("influence", stars, FORMULA, "--out", out).exit_code == 2
+    assert stars.read_bytes() == before
+
+
+def test_bad_input_is_one_message_and_status_two(stars):
+    done = run("fit", stars, "light ~ temprature")
+    assert (done.exit_code, done.stdout) == (2, "") and "Did you mean 'temperature'?" in done.stderr
