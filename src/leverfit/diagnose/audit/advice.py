@@ -1,0 +1,128 @@
+"""What to run next: a shell command where the data is a file, else a line of Python.
+
+The Python names the user's own objects `fit`, `data` (or `X` and `y`) and `weights`, with `lf` and `np`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+from leverfit.arrays import Integers
+from leverfit.core.fit import Fit
+from leverfit.diagnose.form.curvature import Bend, variables_of
+from leverfit.formula.syntax import Node, parse
+
+MOST_LISTED = 50
+"""No command spells out more rows than this."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """Another form for the model."""
+
+    transform: str | None = None
+    """The function to apply to the response."""
+    bends: tuple[Bend, ...] = ()
+    product: tuple[str, str] | None = None
+    """Two terms to cross."""
+
+
+def dropping(fit: Fit, rows: Integers, source: str) -> str:
+    """Refit without these rows. `source` is Python that gives them, for when they are too many to list."""
+    if len(rows) > MOST_LISTED:
+        return f"fit.without({source})"
+    return _command(fit, "fit", drop=rows) or f"fit.without({rows.tolist()})"
+
+
+def with_robust_errors(fit: Fit) -> str:
+    return _command(fit, "fit", se="HC3") or _python(fit, se="HC3")
+
+
+def with_missing(fit: Fit, codes: Sequence[str]) -> str:
+    return _command(fit, "audit", na=codes) or f"lf.audit({_python(fit, na=codes)})"
+
+
+def reshaping(fit: Fit, change: Change) -> str:
+    if fit.formula is None:
+        return f"lf.audit({_python(fit, arrays=_arrays(fit, change))})"
+    formula = _formula(fit, change)
+    return _command(fit, "audit", formula=formula) or f"lf.audit({_python(fit, formula=formula)})"
+
+
+def _command(fit: Fit, verb: str, **changes: object) -> str | None:
+    call = fit.call
+    return call.command(verb, **changes) if len(call.dropped) <= 4 * MOST_LISTED else None  # type: ignore[arg-type]
+
+
+def _python(
+    fit: Fit,
+    *,
+    formula: str | None = None,
+    arrays: str = "X, y",
+    se: str | None = None,
+    na: Sequence[str] = (),
+) -> str:
+    request, options = fit.request, dict[str, object]()
+    if request is None:
+        words = [arrays, *["intercept=False"] * (not fit.design.intercept)]
+    else:
+        words = [repr(formula or request.formula), repr(request.file) if request.file else "data"]
+        options = {"weights": request.weights, "id": request.id, **asdict(request.options)}
+        options["na"] = [*request.options.na, *na]
+    if fit.design.screen.weights is not None and not options.get("weights"):
+        words.append("weights=weights")
+    options["se"] = None if (kind := se or fit.se_kind) == "classical" else kind
+    words += [f"{name}={given!r}" for name, given in options.items() if given not in (None, [])]
+    dropped = fit.call.dropped
+    rows = "fit.call.dropped" if len(dropped) > MOST_LISTED else dropped.tolist()
+    return f"lf.ols({', '.join(words)})" + f".without({rows})" * (len(dropped) > 0)
+
+
+def _arrays(fit: Fit, change: Change) -> str:
+    def column(term: str) -> str:
+        return "X" if len(fit.design.coder.names) == 1 else f"np.asarray(X)[:, {term[1:]}]"
+
+    added = [f"np.power({column(bend.term)}, {power}.0)" for bend in change.bends for power in bend.powers]
+    added += [f"np.log({column(bend.term)})" for bend in change.bends if not bend.powers]
+    if change.product:
+        added.append(" * ".join(map(column, change.product)))
+    x = f"np.c_[X, {', '.join(added)}]" if added else "X"
+    return f"{x}, {f'np.{change.transform}(y)' if change.transform else 'y'}"
+
+
+def _formula(fit: Fit, change: Change) -> str:
+    formula = parse(fit.formula or "")
+    response, predictors, added = str(formula.response), formula.predictors, []
+    for bend in change.bends:
+        base = _spelling(fit, bend.term)
+        if bend.powers:
+            added += [f"+ I({base}^{power})" for power in bend.powers]
+        elif bend.replaces and (logged := _logged(predictors, base)) != predictors:
+            predictors = logged
+        else:
+            added.append(f"- {base} " * (bend.replaces and bend.term == base) + f"+ log({base})")
+    if change.product:
+        added.append("+ " + ":".join(_spelling(fit, term) for term in change.product))
+    left = f"{change.transform}({response})" if change.transform else response
+    return " ".join([left, "~", str(predictors), *added])
+
+
+def _spelling(fit: Fit, term: str) -> str:
+    """The variable behind a term, as it can stand in a formula."""
+    (variable,) = variables_of(fit, fit.terms.index(term))
+    if variable.categorical:
+        return f"C({variable.expression})"
+    spelt = str(variable.expression)
+    return spelt if variable.expression.kind in ("name", "call") else f"I({spelt})"
+
+
+def _logged(node: Node, base: str) -> Node:
+    """The predictors with log(base) for base, where that is a term of their outermost sum and no other."""
+    if node.kind == "name" and str(node) == base:
+        return Node("call", "log", 0, (node,))
+    if (
+        node.kind == "chain"
+        and set(node.text) == {"+"}
+        and not any(part.kind == "dot" for part in node.walk())
+    ):
+        return replace(node, children=tuple(_logged(part, base) for part in node.children))
+    return node

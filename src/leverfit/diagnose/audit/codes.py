@@ -1,0 +1,166 @@
+"""Values such as -999 that stand for "missing" but were read as numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import fdtrc
+
+from leverfit.arrays import Floats, Integers
+from leverfit.core.fit import Fit
+from leverfit.core.reader import Screen
+from leverfit.data.source import Batch, Categories
+from leverfit.diagnose.audit import advice
+from leverfit.diagnose.audit.effect import Effect
+from leverfit.diagnose.audit.finding import Finding, named, percent, value
+from leverfit.wording import count, listing
+
+_CUSTOMARY = re.compile(r"-?(9{2,}[5-9]?(\.9+)?|8{3,}|7{3,})|-9(\.9+)?|-32768|-?32767|65535|-?214748364[78]")
+_FILL_VALUE = 1e20
+_CODES_PER_END = 3
+_DISAGREEMENT = 1e-3
+
+
+@dataclass(frozen=True)
+class Code:
+    column: str
+    number: float
+    others: tuple[float, float]
+    """The range of the column's other values, in the rows looked at."""
+    plain: bool
+    """Whether it is so customary a code, and so far out, that its effect need not be weighed."""
+
+
+def code_finding(fit: Fit, looked_at: Integers, focus: int | None) -> Finding | None:
+    """`looked_at` are the ascending positions of a sample and of the odd rows."""
+    parts = list(fit.source.map(partial(_picked, looked_at)))
+    columns = {name: np.concatenate([part[name] for part in parts if name in part]) for name in parts[0]}
+    columns.pop(fit.request and fit.request.weights, None)  # type: ignore[arg-type]
+    if not (codes := [code for name, values in columns.items() for code in _codes_in(name, values)]):
+        return None
+    found = list(fit.source.map(partial(_matches, fit.design.screen, codes)))
+    rows, shared = np.concatenate([part[0] for part in found]), any(part[1] for part in found)
+    if fit.n - len(rows) <= fit.rank:
+        return None
+    effect = Effect(fit, fit.without(rows), focus)
+    if not (any(code.plain for code in codes) or (_disagree(fit, effect.refit) and effect.matters)):
+        return None
+    texts = list(dict.fromkeys(_spelt(code.number) for code in codes))
+    first, them = codes[0], "it" if len(rows) == 1 else "them"
+    message = (
+        f"{listing(texts)} {'looks like a code' if len(texts) == 1 else 'look like codes'} for a missing value, "
+        f"in {listing(list(dict.fromkeys(code.column for code in codes)))}: the other values of {first.column} run "
+        f"from {value(first.others[0])} to {value(first.others[1])}. That is {count(len(rows), 'row')} "
+        f"({percent(len(rows) / fit.n)}; {named(fit, rows)}). {effect.sentence(them)} The other checks mean little "
+        "until this is settled. "
+    )
+    if shared or fit.formula is None:
+        message += "It is a real value in another column, so blank these cells at the source. " * shared
+        message += f"To see the fit without {them}:"
+        command = advice.dropping(fit, rows, "lf.audit(fit).findings[0].rows")
+    else:
+        message, command = message + "If it does mean missing:", advice.with_missing(fit, texts)
+    return Finding("missing_code", True, message, rows, effect.term, command)
+
+
+def _spelt(code: float) -> str:
+    return repr(code + 0.0).removesuffix(".0")
+
+
+def _numbers(columns: Mapping[str, Any]) -> Iterator[tuple[str, Floats]]:
+    """The columns of numbers, with an array's columns under their term names."""
+    for name, column in columns.items():
+        if isinstance(column, Categories):
+            continue
+        if column.ndim == 1:
+            yield name, column
+        else:
+            yield from ((f"x{at}", each) for at, each in enumerate(column.T))
+
+
+def _picked(positions: Integers, batch: Batch) -> dict[str, Floats]:
+    first, last = np.searchsorted(positions, [batch.start, batch.start + batch.size])
+    offsets = positions[first:last] - batch.start
+    return dict(_numbers({name: column[offsets] for name, column in batch.columns.items()}))
+
+
+def _matches(screen: Screen, codes: list[Code], batch: Batch) -> tuple[Integers, bool]:
+    """The used rows that hold a code, and whether a column that has no such code holds the same value."""
+    screened = screen.apply(batch.columns, range(batch.start, batch.start + batch.size))
+    own, numbers = {(code.column, code.number) for code in codes}, {code.number for code in codes}
+    coded, shared = np.zeros(len(screened.rows), bool), False
+    for name, column in _numbers(screened.columns):
+        for number in numbers:
+            if (name, number) in own:
+                coded |= column == number
+            else:
+                shared = shared or bool((column == number).any())
+    levels = {
+        level for each in batch.columns.values() if isinstance(each, Categories) for level in each.levels
+    }
+    rows = screened.rows
+    positions = np.flatnonzero(coded) + rows.start if isinstance(rows, range) else rows[coded]
+    return positions, shared or any(_spelt(number) in levels for number in numbers)
+
+
+def _customary(number: float) -> bool:
+    return abs(number) >= _FILL_VALUE or bool(
+        _CUSTOMARY.fullmatch(f"{number:.7g}" if abs(number) < 1e6 else _spelt(number))
+    )
+
+
+def _possible(number: float) -> bool:
+    return number % 100 == 0 or (number < 0 and number.is_integer()) or _customary(number)
+
+
+def _codes_in(name: str, values: Floats) -> list[Code]:
+    """Values at the column's ends that are round, stand apart from the rest, and repeat unless customary."""
+    if not (len(values) and (_possible(float(values.min())) or _possible(float(values.max())))):
+        return []
+    distinct, counts = np.unique(values.astype(float), return_counts=True)
+    taken, plain = Counter[int](), dict[float, bool]()
+    for _ in range(2):  # a code at one end widens the range against which the other end is judged
+        for side in (1, -1):
+            inner = slice(taken[1], len(distinct) - taken[-1])
+            found = _codes_at_start(distinct[inner][::side], counts[inner][::side])
+            taken[side] += len(found)
+            plain |= found
+    others = float(distinct[taken[1]]), float(distinct[-1 - taken[-1]])
+    return [Code(name, number, others, is_plain) for number, is_plain in plain.items()]
+
+
+def _codes_at_start(distinct: Floats, counts: Integers) -> dict[float, bool]:
+    """The most values, from the outermost in, that are codes together; and whether each is plainly one."""
+    for amount in range(min(_CODES_PER_END, len(distinct) - 3), 0, -1):
+        numbers, rest = distinct[:amount].tolist(), distinct[amount:]
+        if not all(map(_possible, numbers)):
+            continue
+        gap, span = abs(rest[0] - numbers[-1]), abs(rest[len(rest) * 19 // 20] - rest[0])
+        step = np.abs(np.diff(rest[:4])).max()
+        customary = all(map(_customary, numbers)) and not abs(rest[len(rest) // 2]) >= _FILL_VALUE / 1e6
+        below_zero = numbers[-1] < 0 <= rest.min()
+        repeats = int(counts[:amount].min())
+        if customary and (gap > 2 * span or (below_zero and repeats > 1)) and gap > 3 * step:
+            return dict.fromkeys(numbers, repeats > 1 or (gap > 5 * span and abs(numbers[-1]) > 99))
+        heaped = repeats >= 2 * np.median(counts[amount:]) + 1 and len(rest) >= 8
+        if heaped and (
+            (gap > 0.2 * span and gap > 2 * step) or (below_zero and repeats > 3 * counts[amount])
+        ):
+            return dict.fromkeys(numbers, False)
+    return {}
+
+
+def _disagree(fit: Fit, refit: Fit) -> bool:
+    """Whether the rows left out fail to follow the others: by Chow's test, or by Hausman's on a coefficient."""
+    if not refit.sse:
+        return bool(fit.sse)
+    df = fit.df_resid - refit.df_resid
+    chow = df > 0 and fdtrc(df, refit.df_resid, (fit.sse - refit.sse) / df / refit.sigma**2) < _DISAGREEMENT
+    gain = refit.solution.unit_se**2 - fit.solution.unit_se**2
+    variances = np.where(gain > 1e-6 * fit.solution.unit_se**2, gain, np.inf) * refit.sigma**2
+    largest = (np.square(fit.coef - refit.coef) / variances).max()
+    return bool(chow or fit.rank * fdtrc(1, refit.df_resid, largest) < _DISAGREEMENT)

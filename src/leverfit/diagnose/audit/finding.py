@@ -1,0 +1,40 @@
+"""A finding, and the phrases that findings share."""
+
+from dataclasses import dataclass, field
+
+from leverfit.arrays import Integers
+from leverfit.core.fit import Fit
+from leverfit.core.reader import NO_ROWS
+from leverfit.wording import listing, number
+
+_NAMED = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    kind: str
+    serious: bool
+    """Whether the fit should not be relied on until this is looked into."""
+    message: str
+    rows: Integers = field(default_factory=lambda: NO_ROWS)
+    term: str | None = None
+    """The term that it bears on most."""
+    command: str | None = None
+    """What to run next: a shell command for a file, else a line of Python."""
+
+
+def named(fit: Fit, rows: Integers) -> str:
+    """'lines 12 and 21', by the user's own labels."""
+    name = fit.source.label_name
+    plural = "s" * (len(rows) > 1 and name in ("row", "line"))
+    return f"{name}{plural} {listing(fit.source.labels(rows[:_NAMED]), len(rows))}"
+
+
+def percent(share: float) -> str:
+    """To two digits, but never 100% for less than the whole."""
+    return "over 99%" if 0.995 <= share < 1 else f"{float(number(100 * share, 2)):.10g}%"
+
+
+def value(amount: float) -> str:
+    """A value of the data, with no trailing zeros."""
+    return f"{amount + 0.0:.6g}" if abs(amount) < 1e6 else f"{amount:.12g}"

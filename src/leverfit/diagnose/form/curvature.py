@@ -1,0 +1,175 @@
+"""The terms along which the residuals bend.
+
+Each measured term is tried with its next power, its next two powers, and its logarithm. A bend must pass the
+F test and also the HC3 Wald test, so that neither unequal variance nor one far row can fake it. The
+strongest joins the model and the rest are tried again, so a term is not blamed for a correlated neighbour.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import fdtrc, fdtri
+
+from leverfit.arrays import Floats
+from leverfit.core.fit import Fit
+from leverfit.diagnose.form.excerpt import ALIASED, Excerpt, standardised
+from leverfit.formula.variables import Variable
+
+LEVEL = 0.02
+"""The chance that straight data shows any bend, at most."""
+MOST_BENDS = 30
+_SHAPES = 3
+_HIGHEST_POWER = 8
+_LOG_RANGE = 3
+"""The logarithm is tried on positive values that vary by this factor."""
+
+
+@dataclass(frozen=True)
+class Bend:
+    term: str
+    p: float
+    """The larger of the two tests' p-values, before allowing for the number of tries."""
+    share: float
+    """Of the fit's SSE, the part that the bend explains beyond stronger bends."""
+    powers: tuple[int, ...]
+    """The powers of the term that straighten it; none if its logarithm does."""
+    replaces: bool = False
+    """Whether the logarithm does so in place of the term."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Columns added to an excerpt."""
+
+    added: Floats
+    explained: float
+    p: float
+
+
+def variables_of(fit: Fit, place: int) -> tuple[Variable, ...]:
+    """What a term multiplies; nothing for the intercept or an array's column."""
+    at = place - fit.design.intercept
+    return getattr(fit.design.coder, "column_variables")[at] if fit.formula and at >= 0 else ()  # noqa: B009
+
+
+def measured_terms(excerpt: Excerpt) -> tuple[list[int], Floats]:
+    """The places and values of terms of one variable and three values or more; of x and I(x^2), the first."""
+    fit, columns = excerpt.fit, np.ascontiguousarray(excerpt.block.matrix().T)
+    inner = (columns > columns.min(axis=1, keepdims=True)) & (columns < columns.max(axis=1, keepdims=True))
+    first: dict[object, int] = {}
+    for at in np.flatnonzero(inner.any(axis=1) & fit.solution.kept[int(fit.design.intercept) :]).tolist():
+        if len(variables := variables_of(fit, at + fit.design.intercept)) <= 1:
+            first.setdefault(variables[0].columns if variables else at, at)
+    return [at + fit.design.intercept for at in first.values()], columns[list(first.values())]
+
+
+def try_columns(excerpt: Excerpt, remainders: Floats) -> Trial | None:
+    """Test columns that are orthogonal to the model. None if they are dependent, or too few rows are left."""
+    size, df = len(remainders), excerpt.df - len(remainders)
+    norms = np.sqrt(np.einsum("ij,ij->i", remainders, remainders))
+    if df < 2 or not norms.all():
+        return None
+    values, vectors = np.linalg.eigh((unit := remainders / norms[:, None]) @ unit.T)
+    if values[0] < 1e-10:
+        return None
+    added = (vectors / np.sqrt(values)).T @ unit
+    along = added @ excerpt.residuals
+    residuals, explained = excerpt.residuals - along @ added, float(along @ along)
+    complement = excerpt.complement - np.einsum("ij,ij->j", added, added)
+    # A row that the new columns fit by themselves has no residual to vouch for them: its old one stands in.
+    free = complement > 1e-9
+    scores = added * np.where(free, residuals / np.maximum(complement, 1e-9), excerpt.residuals)
+    floor = 1e-26 * excerpt.sse
+    robust = along @ np.linalg.pinv(scores @ scores.T + floor * np.eye(size), 0, hermitian=True) @ along
+    classical = explained * df / max(float(residuals @ residuals), floor)
+    return Trial(added, explained, float(fdtrc(size, df, max(min(robust, classical), 0) / size)))
+
+
+def find_bends(excerpt: Excerpt) -> tuple[tuple[Bend, ...], Excerpt]:
+    """The bends, strongest first, and the excerpt with their columns added."""
+    places, values = measured_terms(excerpt)
+    if not (places and excerpt.fit.sse and excerpt.sse) or excerpt.df < 3:
+        return (), excerpt
+    level, total, bends = LEVEL / (_SHAPES * len(places)), excerpt.sse, list[Bend]()
+    powers, shapes = _shapes(excerpt, values)
+    while len(bends) < MOST_BENDS and excerpt.sse > 1e-20 * total and excerpt.df > 2:
+        for at in _promising(excerpt, shapes, level):
+            if found := _best_shape(excerpt, shapes[:, at], int(powers[at]), level):
+                break
+        else:
+            break
+        trial, used = found
+        replaces = not used and _log_replaces(excerpt, places[at], values[at], trial)
+        bends.append(Bend(excerpt.fit.terms[places[at]], trial.p, trial.explained / total, used, replaces))
+        excerpt, shapes[:, at] = excerpt.extended(trial.added), 0
+        shapes = _cleared(shapes - shapes @ trial.added.T @ trial.added, shapes)
+    return tuple(bends), excerpt
+
+
+def _squares(values: Floats) -> Floats:
+    return np.einsum("...j,...j->...", values, values)
+
+
+def _cleared(remainders: Floats, whole: Floats) -> Floats:
+    """Remainders that are rounding alone become zero."""
+    remainders[_squares(remainders) <= ALIASED * _squares(whole)] = 0
+    return remainders
+
+
+def remainders_of(excerpt: Excerpt, columns: Floats) -> Floats:
+    """What the model leaves of each column; zeros where it leaves nothing."""
+    weighted = columns if excerpt.block.weights is None else columns * excerpt.block.root_weights
+    return _cleared(excerpt.remainder(columns), weighted)
+
+
+def _shapes(excerpt: Excerpt, values: Floats) -> tuple[Floats, Floats]:
+    """Per term, the lowest power that the model lacks; and the remainders of it, the next, and the log."""
+    base = standardised(values, excerpt.fit.design.intercept)
+    powers, lowest = np.full(len(values), 2), base * base
+    shapes = np.zeros((_SHAPES, *values.shape))
+    shapes[0] = remainders_of(excerpt, lowest)
+    while (known := ~shapes[0].any(axis=1) & (powers < _HIGHEST_POWER)).any():
+        powers[known] += 1
+        lowest[known] *= base[known]
+        shapes[0, known] = remainders_of(excerpt, lowest[known])
+    shapes[1] = remainders_of(excerpt, lowest * base)
+    low = values.min(axis=1)
+    wide = (low > 0) & (values.max(axis=1) > _LOG_RANGE * low) & (powers == 2)
+    shapes[2, wide] = remainders_of(excerpt, np.log(values[wide]))
+    return powers, shapes
+
+
+def _promising(excerpt: Excerpt, shapes: Floats, level: float) -> Iterator[int]:
+    """The terms with a shape that alone comes near the classical limit, strongest first."""
+    explained = (np.square(shapes @ excerpt.residuals) / np.maximum(_squares(shapes), 1e-300)).max(axis=0)
+    limit = fdtri(1, excerpt.df - 1, 1 - min(20 * level, 0.5))
+    order = np.argsort(-explained, kind="stable")
+    return iter(order[explained[order] > excerpt.sse * limit / (limit + excerpt.df - 1)].tolist())
+
+
+def _best_shape(
+    excerpt: Excerpt, shapes: Floats, power: int, level: float
+) -> tuple[Trial, tuple[int, ...]] | None:
+    """If any shape is significant, the one of least BIC. A column must also be worth 1% of the SSE."""
+    options = (shapes[:1], (power,)), (shapes[2:], ()), (shapes[:2], (power, power + 1))
+    trials = [(trial, used) for columns, used in options if (trial := try_columns(excerpt, columns))]
+    if not any(trial.p < level for trial, _ in trials):
+        return None
+    penalty = max(np.log(excerpt.block.size) / excerpt.df, 0.01)
+
+    def criterion(option: tuple[Trial, tuple[int, ...]]) -> float:
+        return np.log(max(1 - option[0].explained / excerpt.sse, 1e-12)) + penalty * len(option[0].added)
+
+    trial, used = min(trials, key=criterion)
+    return Trial(trial.added, trial.explained, min(each.p for each, _ in trials)), used
+
+
+def _log_replaces(excerpt: Excerpt, place: int, values: Floats, trial: Trial) -> bool:
+    """Whether the term itself adds next to nothing once its logarithm is in the model."""
+    own, roots, logs = excerpt.own_direction(place), excerpt.block.root_weights, np.log(values)
+    column = excerpt.remainder(logs) + own * (own @ (logs * roots))
+    residuals = excerpt.residuals + own * (own @ (excerpt.block.y * roots))
+    sse = residuals @ residuals - (column @ residuals) ** 2 / (column @ column)
+    allowance = max(4 / excerpt.df, 0.01)
+    return bool(sse <= (excerpt.sse - trial.explained) * (1 + allowance) + 1e-12 * excerpt.sse)

@@ -1,0 +1,109 @@
+"""`check_form` and its result."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from leverfit import progress
+from leverfit.arrays import Floats, read_only
+from leverfit.core.doubled import Doubled
+from leverfit.core.fit import Fit
+from leverfit.diagnose.form.curvature import MOST_BENDS, Bend, find_bends
+from leverfit.diagnose.form.excerpt import Excerpt, sampled
+from leverfit.diagnose.form.sums import classical_tests
+from leverfit.errors import InputError
+from leverfit.lazy import lazy
+from leverfit.result import Result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Form(Result):
+    """Tests of the model's form, on the weighted residuals. Those that need an order use the input's."""
+
+    fit: Fit
+    reset_p: float
+    """Ramsey's RESET, with the squares and cubes of the fitted values."""
+    breusch_pagan_p: float
+    """Koenker's studentized test of a variance that changes with the terms."""
+    durbin_watson: float
+    """2 when neighbouring residuals are unrelated; toward 0 when they are alike."""
+    runs_p: float
+    """Whether the residuals' signs form too few runs, or too many."""
+    sorted_by_response: bool
+    """Whether the rows are in the order of the response, which by itself makes neighbours alike."""
+    bends: tuple[Bend, ...]
+    sampled: int
+    """The number of rows on which `bends` were sought."""
+
+    view = "form"
+    exported = ("reset_p", "breusch_pagan_p", "durbin_watson", "runs_p", "terms", "vif", "curved", "bends")
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.fit.terms
+
+    @property
+    def curved(self) -> tuple[str, ...]:
+        """The terms along which the residuals bend, strongest first."""
+        return tuple(bend.term for bend in self.bends)
+
+    @lazy
+    def vif(self) -> Floats:
+        """Per term, the factor by which the other terms inflate its variance. NaN for the intercept."""
+        fit, gram = self.fit, self.fit.summary.gram
+        gram, first = gram.high if isinstance(gram, Doubled) else gram, int(not fit.design.intercept)
+        squares = gram.diagonal()[:-1] - fit.design.intercept * gram[0, :-1] ** 2 / gram[0, 0]
+        vif = np.where(fit.solution.kept, np.maximum(squares[first:] * fit.solution.unit_se**2, 1), np.nan)
+        vif[: 1 - first] = np.nan
+        return read_only(vif)
+
+    def table(self) -> Any:
+        """One row per term: its VIF, and the share of the SSE that a bend along it explains."""
+        shares = {bend.term: bend.share for bend in self.bends}
+        return self.fit.source.frame(
+            {
+                "term": list(self.terms),
+                "vif": self.vif,
+                "curved": [term in shares for term in self.terms],
+                "bend_share": [shares.get(term, np.nan) for term in self.terms],
+            }
+        )
+
+    @lazy
+    def notes(self) -> tuple[str, ...]:
+        fit, notes = self.fit, [*self.fit.notes]
+        if math.isnan(self.durbin_watson):
+            notes.append("The residuals are zero or too few, so the tests of form are undefined.")
+        else:
+            if math.isnan(self.reset_p):
+                notes.append(
+                    "RESET is undefined: too few rows are left, or no curve can be added to these terms."
+                )
+            if math.isnan(self.breusch_pagan_p):
+                notes.append("Breusch-Pagan is undefined: the terms or the residuals' sizes do not vary.")
+            if math.isnan(self.runs_p):
+                notes.append("The runs test is undefined: too few residuals have one of the signs.")
+        if self.sampled < fit.n:
+            notes.append(
+                f"Curvature by term was judged on {self.sampled:,} rows drawn at random; the other tests of form "
+                "use every row."
+            )
+        if len(self.bends) == MOST_BENDS:
+            notes.append(f"The search for curved terms stops at {MOST_BENDS}.")
+        return tuple(notes)
+
+
+def check_form(fit: Fit, *, seed: int = 0) -> Form:
+    """Test for curvature, unequal variance and patterns in row order, and measure collinearity."""
+    if not isinstance(fit, Fit):
+        raise InputError(f"check_form takes the result of leverfit.ols, not {type(fit).__name__}.")
+    excerpt = Excerpt.of(fit, sampled(fit, seed))
+    return form_of(excerpt, find_bends(excerpt)[0])
+
+
+def form_of(excerpt: Excerpt, bends: tuple[Bend, ...]) -> Form:
+    """`check_form` with the bends given."""
+    progress.report("Testing the model's form")
+    return Form(excerpt.fit, **asdict(classical_tests(excerpt.fit)), bends=bends, sampled=excerpt.block.size)

@@ -1,0 +1,179 @@
+"""Exact updates of one coefficient as rows leave the fit or come back, with no refit.
+
+Rows are whitened and weighted, so the fit's own Gram matrix is I. With P the inverse Gram matrix of the rows
+present and b the term's row of `Solution.term_whitener`, a row u with residual r has
+
+    leverage h = u P u,      pull a = u P b,      and the term has unit variance v = b P b.
+
+Let s be 1 for a row that leaves and -1 for one that returns, and e = r / (1 - s h). Then
+
+    coef -= s a e,      SSE -= s r e,      v += s a² / (1 - s h).
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from leverfit.arrays import Floats, Integers, Mask
+from leverfit.core.block import Block
+from leverfit.core.fit import Fit
+from leverfit.diagnose.fragility.goal import Goal
+from leverfit.lazy import lazy
+
+FIRM = 1e-7
+"""A row with 1 - h under this holds up a coefficient alone, and stays."""
+_COMPLEMENT_POWERS = {"HC2": 1, "HC3": 2}
+
+
+@dataclass(frozen=True)
+class Base:
+    """What the updates need to know of the real fit that they start from."""
+
+    se_kind: str
+    rank: int
+    unit_variance: float
+    outside: float
+    """The share of the robust variance that comes from rows that are not followed."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The term after some rows have left. Rows run along the last axis; a first axis holds rival sets."""
+
+    base: Base
+    df: int
+    coef: Any
+    unit_variance: Any
+    sse: Any
+    present: Any
+    residual: Floats
+    leverage: Floats
+    pull: Floats
+
+    @lazy
+    def shares(self) -> Floats:
+        """Each present row's term in the sandwich."""
+        shares = np.square(self.pull * self.residual) * self.present
+        if power := _COMPLEMENT_POWERS.get(self.base.se_kind):
+            shares /= np.maximum(1 - self.leverage, FIRM) ** power
+        return shares
+
+    @lazy
+    def _sandwich(self) -> Floats:
+        growth = self.unit_variance / self.base.unit_variance
+        return self.shares.sum(axis=-1, keepdims=True) + self.base.outside * growth**2
+
+    def _se(self, variance: Any, df: int) -> Any:
+        scale = {"classical": 1 / max(df, 1), "HC1": 1 + self.base.rank / max(df, 1)}.get(
+            self.base.se_kind, 1
+        )
+        return np.sqrt(np.maximum(variance, 0) * scale)
+
+    def margin(self, goal: Goal) -> Any:
+        if not goal.tested:
+            return goal.margin(self.coef, None, self.df)
+        variance = self.sse * self.unit_variance if self.base.se_kind == "classical" else self._sandwich
+        return goal.margin(self.coef, self._se(variance, self.df), self.df)
+
+    def ahead(self, goal: Goal, s: int = 1) -> Floats:
+        """The margin if each row alone left (s = 1) or returned (s = -1); infinite for rows that cannot.
+
+        It is exact but for robust errors, where the other rows' shares are taken to move in proportion.
+        """
+        complement, df, se = 1 - s * self.leverage, self.df - s, None
+        able = (self.present == (s > 0)) & (complement > FIRM) & (df >= goal.tested)
+        inverse = s / np.maximum(complement, FIRM)
+        miss = self.residual * inverse
+        if goal.tested:
+            squared_pull = np.square(self.pull)
+            unit_variance = self.unit_variance + squared_pull * inverse
+            if self.base.se_kind == "classical":
+                variance = (self.sse - self.residual * miss) * unit_variance
+            elif s > 0:
+                others = np.maximum(self.unit_variance - squared_pull, FIRM * self.unit_variance)
+                variance = (self._sandwich - self.shares) * unit_variance / others
+            else:
+                variance = self._sandwich + squared_pull * np.square(miss * inverse)
+            se = self._se(variance, df)
+        return np.where(able, goal.margin(self.coef - self.pull * miss, se, df), np.inf)
+
+    def following(self, residual: Floats, leverage: Floats, pull: Floats, present: Any) -> "Standing":
+        """The same standing, seen from these rows. Their shares move from `outside` to themselves."""
+        standing = replace(self, present=present, residual=residual, leverage=leverage, pull=pull)
+        if self.base.se_kind == "classical":
+            return standing
+        outside = self.base.outside - float(standing.shares.sum())
+        return replace(
+            standing, base=replace(self.base, outside=outside * (outside > 1e-9 * self.base.outside))
+        )
+
+
+def standing_of(fit: Fit, place: int) -> Standing:
+    """A real fit's standing. It follows no rows yet, and so is light enough to send to a worker."""
+    unit_variance, none = float(fit.solution.unit_se[place]) ** 2, np.empty(0)
+    sandwich = float(np.nan_to_num(fit.se[place])) ** 2 * (
+        fit.df_resid / fit.n if fit.se_kind == "HC1" else 1
+    )
+    base = Base(fit.se_kind, fit.rank, unit_variance, sandwich)
+    return Standing(base, fit.df_resid, fit.coef[place], unit_variance, fit.sse, True, none, none, none)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Rows held in memory, of which any may leave or return."""
+
+    positions: Integers
+    whitened: Floats
+    direction: Floats
+    """b."""
+    start: Standing
+    now: Standing
+    inverse: Floats
+    """P."""
+    moment: Floats
+    """Σ r u over the rows present, with the starting residuals. The coefficients have moved by P times it."""
+
+    @classmethod
+    def of(cls, fit: Fit, place: int, block: Block, present: Mask) -> "Pool":
+        """`present` marks those of the block's rows that are in `fit`."""
+        solution, roots = fit.solution, block.root_weights
+        whitened, direction = solution.whiten(block) * roots[:, None], solution.term_whitener[place]
+        leverage = np.einsum("ij,ij->i", whitened, whitened)
+        rows = solution.residuals(block) * roots, leverage, whitened @ direction
+        start, size = standing_of(fit, place).following(*rows, present), len(direction)
+        return cls(block.positions, whitened, direction, start, start, np.eye(size), np.zeros(size))
+
+    def moved(self, places: Integers, s: int = 1) -> "Pool | None":
+        """After these rows leave or return, by Woodbury's identity. None if a coefficient would be lost."""
+        rows, start, now = self.whitened[places], self.start, self.now
+        moment = self.moment - s * start.residual[places] @ rows
+        if len(rows) > rows.shape[1]:
+            rows = np.linalg.qr(rows, mode="r")
+        reach = rows @ self.inverse
+        values, vectors = np.linalg.eigh(np.eye(len(rows)) - s * reach @ rows.T)
+        if values[0] <= FIRM:
+            return None
+        factor = vectors.T @ reach / np.sqrt(values)[:, None]
+        inverse, hat = self.inverse + s * factor.T @ factor, factor @ self.whitened.T
+        shift, along = inverse @ moment, factor @ self.direction
+        present = now.present.copy()
+        present[places] = s < 0
+        gone = start.present.astype(float) - present
+        standing = Standing(
+            start.base,
+            now.df - s * len(places),
+            start.coef + self.direction @ shift,
+            now.unit_variance + s * along @ along,
+            start.sse - gone @ np.square(start.residual) - moment @ shift,
+            present,
+            start.residual - self.whitened @ shift,
+            now.leverage + s * np.einsum("ij,ij->j", hat, hat),
+            now.pull + s * along @ hat,
+        )
+        return Pool(self.positions, self.whitened, self.direction, start, standing, inverse, moment)
+
+    @property
+    def drift(self) -> float:
+        """The summed squared move of the fitted values, over the SSE that is left."""
+        return float(self.moment @ self.inverse @ self.moment) / max(self.now.sse, 1e-300)

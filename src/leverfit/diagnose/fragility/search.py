@@ -1,0 +1,169 @@
+"""The search over a whole fit: rounds of removals, each ending in a real refit.
+
+Short data is one pool. Of long data, a pass ranks every row; the best leave at once while the goal is far,
+and form the pool when it is near.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from leverfit import progress
+from leverfit.arrays import Floats, Integers, read_only
+from leverfit.core.block import Block
+from leverfit.core.fit import Fit
+from leverfit.core.reader import NO_ROWS
+from leverfit.core.solution import Solution
+from leverfit.diagnose.fragility.goal import Goal
+from leverfit.diagnose.fragility.moves import DEEPEST_BEAM, beam, descend, prune, rows_within
+from leverfit.diagnose.fragility.pool import Pool, Standing, standing_of
+from leverfit.lazy import lazy
+
+POOL_ROWS = 4096
+_ROUND_ROWS = POOL_ROWS // 4
+_LONGEST_STRIDE = 1 << 20
+# Past these drifts a pool's ranking is stale, or its updates have lost too many digits.
+_STALE, _CANCELLED = 0.02, 1e6
+# Long data is given up when all the rows that may still go, each alone, come under this share of the way.
+_HOPELESS = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Overturn:
+    """Rows whose removal overturns a result, and the real fit without them."""
+
+    rows: Integers
+    refit: Fit
+    place: int = field(repr=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    @property
+    def coef(self) -> float:
+        return float(self.refit.coef[self.place])
+
+    @property
+    def se(self) -> float:
+        return float(self.refit.se[self.place])
+
+    @property
+    def p(self) -> float:
+        return float(self.refit.p[self.place])
+
+
+@dataclass(eq=False)
+class Search:
+    fit: Fit
+    place: int
+    seeds: Sequence[Integers]
+    """Sets to start from, whose rows may hide each other from a search by single rows."""
+    _refits: dict[bytes, Fit] = field(default_factory=dict)
+
+    def smallest(self, goal: Goal, most: int, known: Overturn | None = None) -> Overturn | None:
+        """The smallest set found of at most `most` rows. `known` is one that reaches the goal already."""
+        best = None if known is None else self._pruned(goal, known)
+        for seed in (NO_ROWS, *self.seeds):
+            limit = most if best is None else best.size - 1
+            if not limit or len(seed) > min(2 * limit + 2, most):
+                continue
+            # Pruning may yet bring a larger set under the limit.
+            found = self._grown(goal, seed, min(limit + limit // 4 + 1, most))
+            if found and (found := self._pruned(goal, found)).size <= limit:
+                best = found
+        depth = most if best is None else best.size - 1
+        if 0 < depth <= DEEPEST_BEAM and (pool := self._pool(self.fit, goal, depth)[0]):
+            confirmed = (self._confirmed(goal, rows) for rows in beam(pool, goal, depth))
+            best = next(filter(None, confirmed), best)
+        return best
+
+    @lazy
+    def _whole(self) -> Block | None:
+        return self.fit.design.sample(POOL_ROWS) if self.fit.n <= POOL_ROWS else None
+
+    def _without(self, rows: Integers) -> Fit:
+        """The goals start from the same few sets, so small ones are refitted once."""
+        if len(rows) > POOL_ROWS and not any(rows is seed for seed in self.seeds):
+            return self.fit.without(rows)
+        if (key := rows.tobytes()) not in self._refits:
+            self._refits[key] = self.fit.without(rows)
+        return self._refits[key]
+
+    def _confirmed(self, goal: Goal, rows: Integers) -> Overturn | None:
+        refit = self._without(rows)
+        sound = refit.rank == self.fit.rank and goal.margin_of(refit) < 0
+        return Overturn(read_only(rows), refit, self.place) if sound else None
+
+    def _grown(self, goal: Goal, rows: Integers, most: int) -> Overturn | None:
+        while (refit := self._without(rows)).rank == self.fit.rank:
+            if (margin := goal.margin_of(refit)) < 0:
+                return Overturn(read_only(rows), refit, self.place)
+            if len(rows) >= most or np.isnan(margin):
+                break
+            progress.report(f"Searching for rows that overturn {self.fit.terms[self.place]}")
+            budget = most - len(rows)
+            pool, more = self._pool(refit, goal, budget, rows)
+            if pool and self._whole:
+                more = descend(pool, goal, budget, len(rows), _CANCELLED)
+            elif pool:
+                more = descend(pool, goal, min(budget, _ROUND_ROWS), len(rows), _STALE)
+            if not len(more):
+                break
+            rows = np.union1d(rows, more)
+        return None
+
+    def _pool(
+        self, refit: Fit, goal: Goal, budget: int, dropped: Integers = NO_ROWS
+    ) -> tuple[Pool | None, Integers]:
+        """The pool to search next; or, when the goal is far, no pool and rows to drop at once."""
+        if self._whole:
+            block = self._whole.subset(~np.isin(self._whole.positions, dropped))
+            return Pool.of(refit, self.place, block, np.ones(block.size, bool)), NO_ROWS
+        amount = max(min(budget, refit.n // 8, _LONGEST_STRIDE), POOL_ROWS)
+        rank = partial(_ranked, refit.solution, standing_of(refit, self.place), goal, amount)
+        ahead, positions = refit.design.reduce(rank, partial(_merge_ranked, amount))
+        order, margin = np.lexsort((positions, ahead))[:amount], goal.margin_of(refit)
+        gains, positions = np.maximum(margin - ahead[order], 0), positions[order]
+        if gains[:budget].sum() + max(budget - len(gains), 0) * gains[-1] < _HOPELESS * margin:
+            return None, NO_ROWS
+        if (stride := min(rows_within(gains, margin), budget)) > _ROUND_ROWS:
+            return None, positions[:stride]
+        block = refit.design.take(positions[:POOL_ROWS])
+        return Pool.of(refit, self.place, block, np.ones(block.size, bool)), NO_ROWS
+
+    def _pruned(self, goal: Goal, found: Overturn) -> Overturn:
+        if not 1 < found.size <= POOL_ROWS:
+            return found
+        block = self._whole or self.fit.design.take(found.rows)
+        rows = prune(Pool.of(found.refit, self.place, block, ~np.isin(block.positions, found.rows)), goal)
+        return (len(rows) < found.size and self._confirmed(goal, rows)) or found
+
+
+def _ranked(
+    solution: Solution, standing: Standing, goal: Goal, amount: int, block: Block
+) -> tuple[Floats, Integers]:
+    """The margins that the block's best rows would leave, each alone, and their positions."""
+    leverage, residual = solution.project(block)
+    pull = solution.combine(block, np.append(solution.whitener @ solution.term_whitener[goal.place], 0))
+    if block.weights is not None:
+        residual, pull = residual * block.root_weights, pull * block.root_weights
+    return _best(standing.following(residual, leverage, pull, True).ahead(goal), block.positions, amount)
+
+
+def _merge_ranked(
+    amount: int, a: tuple[Floats, Integers], b: tuple[Floats, Integers]
+) -> tuple[Floats, Integers]:
+    return _best(np.concatenate([a[0], b[0]]), np.concatenate([a[1], b[1]]), amount)
+
+
+def _best(ahead: Floats, positions: Integers, amount: int) -> tuple[Floats, Integers]:
+    """At least the `amount` lowest; of equals, the first, so that batch boundaries do not matter."""
+    if len(ahead) <= 2 * amount:
+        return ahead, positions
+    edge = np.partition(ahead, amount)[amount]
+    kept = ahead < edge
+    kept[np.flatnonzero(ahead == edge)[:amount]] = True
+    return ahead[kept], positions[kept]

@@ -1,0 +1,32 @@
+"""The tests of form, each with what it looks for."""
+
+import numpy as np
+
+from leverfit.diagnose.form import Form
+from leverfit.present.document import Document, Grid, Heading, Paragraph
+from leverfit.present.views.fit import title
+from leverfit.wording import fixed, listing, number, p_value
+
+_NAMED = 5
+
+
+def describe(form: Form) -> Document:
+    tests = [
+        ["curvature", "RESET p", p_value(form.reset_p)],
+        ["unequal variance", "Breusch-Pagan p", p_value(form.breusch_pagan_p)],
+        ["neighbouring rows alike", "Durbin-Watson (2 if not)", fixed(form.durbin_watson)],
+        ["runs in the residuals' signs", "runs p", p_value(form.runs_p)],
+    ]
+    bends = [f"{bend.term} ({number(100 * bend.share, 2)}% of the SSE)" for bend in form.bends]
+    text = f"The residuals bend along {listing(bends)}." if bends else "No term shows a clear bend."
+    if defined := np.count_nonzero(form.vif > 0):
+        largest = np.argsort(-form.vif, kind="stable")[: min(defined, _NAMED)]
+        text += f" Largest VIF: {listing([f'{form.terms[at]} {number(form.vif[at], 3)}' for at in largest])}."
+    return [
+        Heading(f"Form of {title(form.fit)}"),
+        Grid(["looks for", "test", "value"], tests, left=(0, 1)),
+        Paragraph(text),
+        Paragraph(
+            "Outliers can trip any of these tests, and so can a trivial flaw in long data; audit weighs both."
+        ),
+    ]

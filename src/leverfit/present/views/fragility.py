@@ -1,0 +1,49 @@
+"""Fragility as the three kinds of change, and the rows that each takes."""
+
+import numpy as np
+
+from leverfit.diagnose.fragility import LEVEL, Fragility
+from leverfit.present.document import Document, Grid, Heading, Paragraph
+from leverfit.present.views.fit import title
+from leverfit.wording import DASH, count, listing, number, p_value
+
+_NAMED = 6
+
+
+def describe(found: Fragility) -> Document:
+    fit, at = found.fit, found.place
+    sets = [each.rows[:_NAMED] for each in found.changes.values() if each]
+    shown = np.unique(np.concatenate(sets)) if sets else np.empty(0, np.int64)
+    labels = dict(zip(shown.tolist(), fit.source.labels(shown), strict=True))
+    cells = []
+    for name, each in zip(change_names(found), found.changes.values(), strict=True):
+        if each is None:
+            cells.append([name, "none found", *[DASH] * 4])
+            continue
+        named = listing([labels[row] for row in each.rows[:_NAMED].tolist()], each.size)
+        cells.append(
+            [
+                name,
+                f"{each.size:,}",
+                number(100 * each.size / fit.n, 2) + "%",
+                number(each.coef),
+                p_value(each.p),
+                named,
+            ]
+        )
+    return [
+        Heading(f"Fragility of {found.term} in {title(fit)}"),
+        Paragraph(f"With all rows it is {number(fit.coef[at])} (p {p_value(fit.p[at])})."),
+        Grid(["so that it", "drop at most", "share", "estimate", "p", fit.source.label_name], cells, (0, 5)),
+        Paragraph(
+            f"Each set is confirmed by a refit; a smaller one may exist. The search drops up to "
+            f"{count(found.most, 'row')}. The rows are picked to do the most harm, which says nothing against "
+            "them, and an estimate within a few standard errors of zero is always easy to overturn."
+        ),
+    ]
+
+
+def change_names(found: Fragility) -> tuple[str, str, str]:
+    """What happens to the term under each of `Fragility.changes`."""
+    verdict = "loses" if found.fit.p[found.place] < LEVEL else "gains"
+    return f"{verdict} significance", "changes sign", "is significantly reversed"
