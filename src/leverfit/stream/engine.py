@@ -66,7 +66,7 @@ def replay(fit: Floats, work: Floats, ring: Floats, until: int, forgetting: floa
 
 @inner
 def _evict(fit: Floats, work: Floats, ring: Floats, slot: int, forgetting: float) -> None:
-    """Take out the row that the one in `slot` pushes from the window, by a downdate if that can be trusted."""
+    """Take out the row that the one in `slot` pushes from the window, by a downdate if that is safe."""
     now, window = int(fit[TALLY, CLOCK]), len(ring) - 1
     if now - window < fit[TALLY, FIRST]:
         return
@@ -167,7 +167,7 @@ def _report_gain(fit: Floats, work: Floats, entered: bool, out: Floats, i: int) 
 
 @lean
 def advance(fits: Floats, control: Floats, ring: Floats, rows: Floats, out: Floats) -> None:
-    """Take in `rows` (x, y, padding, weight) and write a record of each to `out`, with the gain if there is room."""
+    """Take in `rows` (x, y, padding, weight). Write their records to `out`, with the gain if it has room."""
     p, last = factor.features(fits[PLAIN]), rows.shape[1] - 1
     work = fits[WORK]
     forgetting, window = control[FORGETTING], int(control[WINDOW])

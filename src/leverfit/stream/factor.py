@@ -109,7 +109,7 @@ def age(fit: Floats, forgetting: float) -> None:
 
 @lean
 def back_substitute(fit: Floats, work: Floats, last: int) -> None:
-    """Solve U against the SOLUTION row, in place. That row is 0 from column `last` to the end of its vector."""
+    """Solve U against the SOLUTION row, in place. Past column `last`, that row's vector is 0."""
     for block in range(last // LANES, -1, -1):
         start = block * LANES
         solved = load(work, SOLUTION, start)

@@ -13,9 +13,9 @@ from leverfit.stream.state import State
 from leverfit.wording import count, listing
 
 
-def column_names(X: Any) -> tuple[str, ...] | None:
-    """A frame's column names, if they are distinct texts."""
-    names = tuple(getattr(X, "column_names" if hasattr(X, "num_columns") else "columns", ()))
+def column_names(X: Any, labels: str = "columns") -> tuple[str, ...] | None:
+    """A frame's column names, or the labels of a pandas row, if they are distinct texts."""
+    names = tuple(getattr(X, labels, ()))
     named = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
     return names if named else None
 
@@ -34,7 +34,8 @@ def as_matrix(X: Any, state: State, rows: int | None = None) -> NDArray[Any]:
     if matrix.ndim > 2 or matrix.shape[1] != width or rows not in (None, len(matrix)):
         wanted = f"x must hold {count(width, 'value')}" if rows else f"X must have {count(width, 'column')}"
         raise InputError(f"{wanted}, one per feature and none for the intercept, but its shape is {shape}.")
-    if state.names and (names := column_names(X)) and names != state.names:
+    labels = "index" if rows and width > 1 and hasattr(X, "iloc") and len(shape) == 1 else "columns"
+    if state.names and (names := column_names(X, labels)) and names != state.names:
         if set(names) != set(state.names):
             raise InputError(
                 f"X has the columns {listing(names)}, but the fit has {listing(state.names)}. "

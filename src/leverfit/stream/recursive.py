@@ -1,7 +1,6 @@
 """Least squares that is up to date after every row."""
 
 import os
-import sys
 from collections.abc import Sequence
 from functools import partial
 from math import sqrt
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from leverfit.arrays import Floats
 from leverfit.core.inference import p_values, residual_sigma, t_values
+from leverfit.core.matrix import array_names, shared_index
 from leverfit.core.rank import is_exact
 from leverfit.errors import InputError
 from leverfit.result import Result
@@ -57,7 +57,7 @@ class RecursiveFit(Result):
     def _adopt(self, state: State) -> None:
         self.state = state
         width = state.settings.n_features
-        names = state.names or tuple(f"x{at}" for at in range(width))
+        names = state.names or array_names(width)
         self.terms: tuple[str, ...] = ("Intercept",) * state.settings.intercept + names
         self._x_shape = (width,)
         self._row = state.row_buffer(1)
@@ -78,20 +78,25 @@ class RecursiveFit(Result):
             check_range(row[:, :width], row[:, width], row[:, -1])
         return Step(record, position, self.terms)
 
-    def update_many(self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Steps:
-        """Take in many rows, just as `update` would one by one. One bad row and none is taken in."""
+    def update_many(
+        self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None, *, with_gain: bool = False
+    ) -> Steps:
+        """Take in many rows, just as `update` would one by one. One bad row and none is taken in.
+
+        The gain of a long input is computed when it is first asked for, or at once `with_gain`.
+        """
         state = self.state
         matrix = as_matrix(X, state)
         response = as_vector(y, "y", len(matrix))
         precision = None if weights is None else as_vector(weights, "weights", len(matrix))
-        index = _shared_index(X, y, weights)
+        index = shared_index(X, y, weights)
         check_range(matrix, response, precision)
         if state.names is None and (names := column_names(X)):
             state.names = names
             self._adopt(state)
 
         start, inputs = state.seen, (matrix, response, precision)
-        if len(matrix) * len(self.terms) <= CHUNK_CELLS + state.fits.size + state.ring.size:
+        if with_gain or len(matrix) * len(self.terms) <= CHUNK_CELLS + state.fits.size + state.ring.size:
             return Steps(_run(state, *inputs, with_gain=True), start, self.terms, index=index)
         before = state.copy()
         try:
@@ -263,12 +268,3 @@ def _run_again(before: State, inputs: tuple[Any, Any, Any], records: Floats) -> 
     if not np.array_equal(again[:, : records.shape[1]], records, equal_nan=True):
         raise InputError("X, y or the weights changed after update_many. Ask for the gain before that.")
     return again
-
-
-def _shared_index(*inputs: Any) -> Any:
-    """The index of the pandas inputs, if there are any. Rows are paired by position, so they must agree."""
-    pandas = sys.modules.get("pandas")
-    indexes = [part.index for part in inputs if pandas and isinstance(part, pandas.Series | pandas.DataFrame)]
-    if any(not index.equals(indexes[0]) for index in indexes[1:]):
-        raise InputError("X, y and the weights have different indexes. Align them, or pass plain arrays.")
-    return indexes[0] if indexes else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class _Records(Result):
     """A view of the kernel's output. It is no dataclass, so that a single update stays quick."""
 
     view = "steps"
-    exported = ("terms", *NAMES, "coef", "blunder", "change")
+    exported: ClassVar[tuple[str, ...]] = ("terms", *NAMES, "coef", "blunder", "change")
     _records: Floats
     _start: int
     _index: Any = None
@@ -75,7 +75,7 @@ class _Records(Result):
 
     def table(self) -> Any:
         """One line per row: its measures, its flags and the coefficients after it."""
-        columns = {"row": self._start + np.arange(len(self._records))}
+        columns: dict[str, Any] = {"row": self._start + np.arange(len(self._records))}
         columns |= {name: np.atleast_1d(getattr(self, name)) for name in (*NAMES, "blunder", "change")}
         path = np.atleast_2d(self.coef)
         columns |= {f"coef_{term}": path[:, at] for at, term in enumerate(self.terms)}

@@ -30,7 +30,7 @@ VERSION = 1
 LONGEST_HEADER = 2**22
 _MAGIC = re.compile(rb"leverfit-state (\d{1,9})\n")
 _NUMBER = np.dtype("<f8")
-_FITS = [engine.PLAIN, engine.GUARDED, engine.OLDER, engine.NEWER]
+_FITS = np.array([engine.PLAIN, engine.GUARDED, engine.OLDER, engine.NEWER])
 _COUNTERS = [factor.WARY, factor.CLOCK, factor.FIRST, factor.COUNT, factor.RANK, factor.REMOVALS]
 _TALLIES = [
     *_COUNTERS,

@@ -52,4 +52,5 @@ def _many(steps: Steps) -> Document:
 def _flagged(rows: np.ndarray, noun: str) -> str:
     if not len(rows):
         return f"No {noun}."
-    return f"{count(len(rows), noun)}, at row{'s' * (len(rows) > 1)} {listing(rows[:SHOWN].tolist(), len(rows))}."
+    places = listing(rows[:SHOWN].tolist(), len(rows))
+    return f"{count(len(rows), noun)}, at row{'s' * (len(rows) > 1)} {places}."

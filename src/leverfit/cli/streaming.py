@@ -1,0 +1,164 @@
+"""The work of `leverfit stream`: from a feed through a recursive fit to lines of JSON."""
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from leverfit.cli.keeper import Checkpoints, Signals, Stopped
+from leverfit.data.feed import open_feed
+from leverfit.data.source import ReadOptions
+from leverfit.errors import InputError
+from leverfit.formula.syntax import parse
+from leverfit.output import check_target
+from leverfit.present.lines import json_lines
+from leverfit.stream.coder import Coded, Coder
+from leverfit.stream.ledger import Ledger
+from leverfit.stream.recursive import RecursiveFit
+from leverfit.wording import count, listing, printable
+
+BATCH_ROWS = 16_384
+
+
+def run(
+    file: str,
+    text: str,
+    settings: dict[str, Any],
+    options: ReadOptions,
+    weights: str | None,
+    id: str | None,
+    state: str | None,
+    flagged_only: bool,
+) -> int:
+    """Stream the whole input, and return the exit status."""
+    formula = parse(text)
+    source = Path("/dev/stdin" if file == "-" else os.path.expanduser(file))  # noqa: PTH111
+    path = None if state is None else check_target(state, [source])
+    saved = _resumed(state, settings) if state and path and path.exists() else None
+    # Refuses bad settings, and has the kernels compiled, before the wait for the first line.
+    RecursiveFit(0, **settings).update_many([[]], [0])
+    try:
+        with (
+            Signals() as signals,
+            open_feed(file, [*formula.names, *filter(None, (weights, id))], options) as feed,
+        ):
+            coder = Coder(formula, feed, weights, id)
+            names, intercept = coder.encoder.names, coder.encoder.intercept
+            fit = saved or RecursiveFit(len(names), intercept=intercept, names=names, **settings)
+            _claim(fit, coder, state)
+            return _Job(fit, coder, path, flagged_only, signals).run()
+    except Stopped as stop:
+        return stop.status
+
+
+def _resumed(state: str, settings: dict[str, Any]) -> RecursiveFit:
+    fit = RecursiveFit.load(state)
+    for name, value in settings.items():
+        if value != (kept := getattr(fit.settings, name)):
+            made = f"with --{name} {kept}" if kept else f"without --{name}"
+            raise InputError(f"{state} was made {made}. Leave --{name} out to resume, or name a new state.")
+    return fit
+
+
+def _claim(fit: RecursiveFit, coder: Coder, state: str | None) -> None:
+    """Tie the fit to the model. One that was saved from Python has only its terms to go by."""
+    made_for = fit.state.context.get("model")
+    terms = ("Intercept",) * coder.encoder.intercept + coder.encoder.names
+    if made_for not in (None, coder.description) or fit.terms != terms:
+        raise InputError(
+            f"{state} was made for another formula: {made_for or 'the terms ' + listing(fit.terms)}, not "
+            f"{coder.description}. Use the same formula and weights, or name a new state."
+        )
+    fit.state.context["model"] = coder.description
+
+
+class _Job:
+    def __init__(
+        self, fit: RecursiveFit, coder: Coder, path: Path | None, flagged_only: bool, signals: Signals
+    ):
+        self.fit, self.coder, self.feed, self.flagged_only, self.signals = (
+            fit,
+            coder,
+            coder.feed,
+            flagged_only,
+            signals,
+        )
+        self.checkpoints = path and Checkpoints(path, self._save)
+        self.ledger = None
+        if path and self.feed.path:
+            self.ledger = Ledger(fit.state.context.get("files", []), self.feed.path, self.feed.origin)
+        self.taken = self.skipped = self.blunders = self.changes = 0
+
+    def run(self) -> int:
+        status = 0
+        batches: Iterable[Coded] = self.ledger.unread(self.coder) if self.ledger else self.coder
+        try:
+            try:
+                for batch in batches:
+                    for start in range(0, len(batch.lines) or 1, BATCH_ROWS):
+                        self._take(batch.part(start, start + BATCH_ROWS))
+            finally:
+                self.signals.hold()
+        except Stopped as stop:
+            status = stop.status
+        except BrokenPipeError:
+            pass
+        except OSError as error:
+            raise InputError(f"Cannot write the output: {error.strerror}.") from None
+        finally:
+            if self.checkpoints:
+                self.checkpoints.finish()
+        if self.skipped and not self.fit.seen and not status:
+            raise InputError(f"No row of {self.feed.origin} could be used.")
+        _say(self._summary())
+        return status
+
+    def _take(self, batch: Coded) -> None:
+        _say(f"Skipped: {batch.faults[line]}" for line in sorted(batch.faults))
+        self.skipped += len(batch.faults)
+        if not len(batch.lines):
+            return
+        self.signals.hold()
+        with self.checkpoints.changing() if self.checkpoints else nullcontext():
+            values = batch.values
+            steps = self.fit.update_many(values[:, :-2], values[:, -2], values[:, -1], with_gain=True)
+            if self.ledger:
+                self.ledger.record(values)
+            self.taken += len(steps)
+            self.blunders += int(steps.blunder.sum())
+            self.changes += int(steps.change.sum())
+            text = json_lines(steps, {self.feed.line_name: batch.lines}, batch.ids, self.flagged_only)
+            self.signals.soften()
+            unwritten = memoryview(text)
+            while unwritten:
+                unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]
+        self.signals.release()
+
+    def _save(self, path: Path) -> None:
+        if self.ledger:
+            self.fit.state.context["files"] = self.ledger.saved()
+        self.fit.save(path)
+
+    def _summary(self) -> list[str]:
+        known = self.ledger.entry.rows - self.taken if self.ledger else 0
+        return [
+            *self.coder.encoder.notes,
+            *self.feed.notes,
+            *(
+                [f"The state already held the first {count(known, 'row')} of {self.feed.origin}."]
+                * (known > 0)
+            ),
+            f"Took in {count(self.taken, 'row')} and skipped {self.skipped:,}: "
+            f"{count(self.blunders, 'blunder')}, {count(self.changes, 'change')}.",
+            f"The order of coef and gain is {listing(self.fit.terms, most=12)}.",
+        ]
+
+
+def _say(messages: Iterable[str]) -> None:
+    if text := "\n".join(map(printable, messages)):
+        with suppress(BrokenPipeError):
+            click.echo(text, err=True)

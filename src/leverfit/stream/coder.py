@@ -1,0 +1,117 @@
+"""A formula turns a feed's rows into x, y and weights, and says which rows it had to skip."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from leverfit.arrays import Floats, Integers, Mask
+from leverfit.data.feed import Feed, Rows, TextColumnError
+from leverfit.errors import InputError, suggest
+from leverfit.formula.encoder import Encoder
+from leverfit.formula.syntax import Formula
+from leverfit.formula.terms import bind, with_numeric
+from leverfit.formula.variables import as_numbers
+from leverfit.stream.engine import GREATEST_WEIGHT, LEAST_WEIGHT
+from leverfit.stream.factor import LARGEST
+from leverfit.stream.inputs import in_range, weights_in_range
+
+_DUMMIES = "Give each level but one its own column of 0 and 1, or use `leverfit fit`."
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Rows that a recursive fit will accept."""
+
+    values: Floats
+    """x, y and the weight."""
+    lines: Integers
+    ids: Any
+    faults: dict[int, str]
+    """By line, a message for each row that was skipped."""
+
+    def part(self, start: int, stop: int | None = None) -> "Coded":
+        """These rows only. The messages go with the last part that follows their lines."""
+        rows = slice(start, stop)
+        first = self.lines[start - 1] if start else -1
+        last = self.lines[stop - 1] if stop is not None and stop < len(self.lines) else np.inf
+        faults = {line: message for line, message in self.faults.items() if first < line <= last}
+        return Coded(
+            self.values[rows], self.lines[rows], None if self.ids is None else self.ids[rows], faults
+        )
+
+
+class Coder:
+    def __init__(self, formula: Formula, feed: Feed, weights: str | None, id: str | None):
+        self.feed, self.weights, id = feed, self._column(feed, weights), self._column(feed, id)
+        model = bind(formula, feed.table, id)
+        for variable in model.variables:
+            if variable.categorical:
+                raise InputError(f"{variable.name} needs the whole data, to know its levels. {_DUMMIES}")
+            if variable.degree and not variable.raw:
+                raise InputError(
+                    f"{variable.name} needs the whole data, to be made orthogonal. Add raw=TRUE, as in "
+                    "poly(x, 2, raw=TRUE): the fitted curve is the same."
+                )
+        self.encoder = Encoder(model)
+        self.selection = with_numeric(
+            replace(model.selection, id=id), (self.weights,) if self.weights else ()
+        )
+
+    @staticmethod
+    def _column(feed: Feed, name: str | None) -> str | None:
+        if name is not None and (column := feed.table.resolve(name)) is None:
+            raise InputError(f"There is no column {name!r}. {suggest(name, feed.table.names)}")
+        return None if name is None else column
+
+    @property
+    def description(self) -> str:
+        """The model, spelt alike however the formula was typed."""
+        terms = " + ".join(["1" if self.encoder.intercept else "0", *self.encoder.names]).removeprefix("1 + ")
+        weighting = f", weighted by {self.weights}" if self.weights else ""
+        return f"{self.encoder.response_name} ~ {terms}{weighting}"
+
+    def __iter__(self) -> Iterator[Coded]:
+        try:
+            yield from map(self._code, self.feed.rows(self.selection))
+        except TextColumnError as error:
+            raise InputError(
+                f"Column {error.name!r} holds categories, which need the whole data. {_DUMMIES}"
+            ) from None
+
+    def _code(self, rows: Rows) -> Coded:
+        columns = {name: as_numbers(column, name) for name, column in rows.columns.items()}
+        faults, kept = dict(rows.faults), np.ones(len(rows.lines), bool)
+
+        def require(sound: Mask, problem: str) -> None:
+            if not sound.all():
+                for line in rows.lines[kept & ~sound].tolist():
+                    faults[line] = f"{self.feed.origin}, {self.feed.line_name} {line}: {problem}."
+                kept[~sound] = False
+
+        for name, column in columns.items():
+            require(~np.isnan(column), f"{name} is missing")
+        model = self.encoder.model
+        for variable in (model.response, *model.variables):
+            require(np.isfinite(variable.numbers(columns)), f"{variable.name} has no finite value")
+        used = np.flatnonzero(kept)
+        if len(used) < len(kept):
+            columns = {name: column[used] for name, column in columns.items()}
+        weights = columns[self.weights] if self.weights else np.ones(len(used))
+        values = np.column_stack(
+            [*self.encoder.pieces(columns, used), self.encoder.response(columns, used), weights]
+        )
+        for sound, problem in (
+            (in_range(values[:, :-1]).all(axis=1), f"a value lies beyond ±{LARGEST:g}"),
+            (
+                weights_in_range(weights),
+                f"the weight must be 0, or from {LEAST_WEIGHT:g} to {GREATEST_WEIGHT:g}",
+            ),
+        ):
+            spread = np.ones_like(kept)
+            spread[used] = sound
+            require(spread, problem)
+        if not kept[used].all():
+            values, used = values[kept[used]], np.flatnonzero(kept)
+        return Coded(values, rows.lines[used], None if rows.ids is None else rows.ids[used], faults)

@@ -1,0 +1,105 @@
+"""Which rows of which files a saved stream has taken in, so that no row is counted twice.
+
+A file is known by the values of its rows, so it may be renamed, compressed or added to in between.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from leverfit.arrays import Floats
+from leverfit.errors import InputError
+from leverfit.stream.coder import Coded
+from leverfit.wording import count
+
+MOST_FILES = 1_000
+
+
+@dataclass
+class Entry:
+    """The first `rows` rows of a file: hashes of its path, of the first and last of them, and of them all."""
+
+    path: str
+    rows: int = 0
+    first: str = ""
+    last: str = ""
+    whole: str = ""
+
+
+def _hash(values: Floats) -> str:
+    return xxhash.xxh3_64_hexdigest(values.astype("<f8").tobytes())
+
+
+class Ledger:
+    def __init__(self, saved: Any, path: Path, origin: str):
+        try:
+            self._others = [Entry(**entry) for entry in saved]
+            if not all(type(entry.rows) is int and entry.rows > 0 for entry in self._others):
+                raise TypeError
+        except TypeError:
+            raise InputError("The state's list of files is damaged. Start a new state.") from None
+        self.entry, self._origin = Entry(xxhash.xxh3_64_hexdigest(bytes(path))), origin
+        self._running = xxhash.xxh3_64()
+
+    def saved(self) -> list[dict[str, Any]]:
+        return [asdict(entry) for entry in [*self._others, self.entry] if entry.rows][-MOST_FILES:]
+
+    def record(self, values: Floats) -> None:
+        """Note that the file's next rows are in the fit."""
+        if len(values):
+            entry = self.entry
+            self._running.update(values.astype("<f8", copy=False).tobytes())
+            entry.rows, entry.first = entry.rows + len(values), entry.first or _hash(values[0])
+            entry.last, entry.whole = _hash(values[-1]), self._running.hexdigest()
+
+    def unread(self, batches: Iterable[Coded]) -> Iterator[Coded]:
+        """The rows that are not yet in the fit. `batches` is read once to find out, and then again."""
+        known = self._find(batches) if self._others else 0
+        for batch in batches:
+            if known > len(batch.lines):
+                known -= len(batch.lines)
+            else:
+                yield batch.part(known)
+                known = 0
+
+    def _find(self, batches: Iterable[Coded]) -> int:
+        """Take over the longest entry that the file begins with, and return its number of rows."""
+        reading = Ledger([], Path(), "")
+        waiting: list[Entry] | None = None
+        found, edited = None, None
+        for values in (batch.values for batch in batches if len(batch.values)):
+            if waiting is None:
+                first = _hash(values[0])
+                waiting = [
+                    each for each in self._others if each.first == first or each.path == self.entry.path
+                ]
+                waiting.sort(key=lambda each: each.rows)
+            while waiting and (needed := waiting[0].rows - reading.entry.rows) <= len(values):
+                reading.record(values[:needed])
+                values, entry = values[needed:], waiting.pop(0)
+                if entry.whole == reading.entry.whole:
+                    found, self._running = entry, reading._running.copy()
+                elif self._resembles(entry, reading.entry):
+                    edited = entry
+            if not waiting:
+                break
+            reading.record(values)
+        edited = edited or next(
+            (each for each in waiting or () if self._resembles(each, reading.entry)), None
+        )
+        if edited and not found:
+            raise InputError(
+                f"The state already holds {count(edited.rows, 'row')} of {self._origin}, but they now read "
+                "differently. To fit the file as it is now, name a new state. If all its rows are new, "
+                "pipe them in."
+            )
+        if found:
+            self._others.remove(found)
+            found.path, self.entry = self.entry.path, found
+        return self.entry.rows
+
+    def _resembles(self, entry: Entry, read: Entry) -> bool:
+        return (entry.path == self.entry.path) + (entry.first == read.first) + (entry.last == read.last) >= 2
