@@ -46,9 +46,11 @@ def colliding_texts(page):
     """Pairs of texts that overlap within one plot."""
     return page.evaluate(
         """() => [...document.querySelectorAll('.plot-area')].flatMap((area) => {
-            const texts = [...area.querySelectorAll('text')].map((text) => [text.textContent, text.getBoundingClientRect()]);
+            const texts = [...area.querySelectorAll('text')]
+                .map((text) => [text.textContent, text.getBoundingClientRect()]);
             const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1.5
                 && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1.5;
-            return texts.flatMap(([one, a], at) => texts.slice(0, at).filter(([, b]) => meet(a, b)).map(([other]) => [one, other]));
+            return texts.flatMap(([one, a], at) =>
+                texts.slice(0, at).filter(([, b]) => meet(a, b)).map(([other]) => [one, other]));
         })"""
     )

@@ -93,7 +93,7 @@ def test_the_keyboard_alone_selects_findings_leaves_rows_out_and_moves_a_line(ex
     settle(root.page)
     assert root.locator(".plot-area .purple").count() == 5
     for expected in (True, False):
-        root.get_by_role("checkbox", name="35", exact=True).press("Space")
+        root.get_by_role("checkbox", name="Leave out 35", exact=True).press("Space")
         settle(root.page)
         assert root.locator(".row-list :focus").is_checked() == expected
 
@@ -164,6 +164,7 @@ def notebook(tmp_path):
 
 def test_the_widget_works_in_a_real_notebook(browser, notebook, visit):
     page = visit(notebook, viewport={"width": 1280, "height": 1400})
+    page.get_by_text("Python 3 (ipykernel)").wait_for()
     page.wait_for_selector(".jp-Notebook-ExecutionIndicator[data-status=idle]", state="attached")
     page.locator(".jp-Cell .cm-content").first.press("Control+Enter")
     root = audited(page)

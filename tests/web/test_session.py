@@ -55,7 +55,7 @@ def test_a_finding_selects_its_rows_and_leaves_them_out(stars):
     stars.answer({"ask": "audit"})
     view = stars.answer({"ask": "select", "finding": 0})
     scenes = [view["lead"]["scene"], *view["panels"]]
-    assert [marks(scene, "purple hollow")[0]["rows"] for scene in scenes] == [GIANTS] * 5
+    assert [marks(scene, "purple halo")[0]["rows"] for scene in scenes] == [GIANTS] * 5
     assert stars.answer({"ask": "drop", "finding": 0})["findings"][0]["out"]
     assert stars.left_out.tolist() == GIANTS
 
@@ -119,7 +119,9 @@ def test_long_data_stays_small_on_the_wire_and_a_brush_takes_undrawn_rows_too():
     session = Session(lf.ols(x, y))
     view = session.answer({"ask": "view"})
     assert len(json.dumps(view)) < 400_000
-    assert all(12_345 in marks(scene, "row")[0]["rows"] for scene in [view["lead"]["scene"], *view["panels"]])
+    assert all(
+        12_345 in marks(scene, "row soft")[0]["rows"] for scene in [view["lead"]["scene"], *view["panels"]]
+    )
     view = session.answer({"ask": "brush", "panel": "scatter", "box": [0, 9, -99, 99]})
     assert session.left_out.tolist() == np.flatnonzero(x >= 0).tolist()
     assert not view["can"]["copy"] and len(json.dumps(view)) < 800_000

@@ -97,23 +97,35 @@ def is_simple(fit: Fit) -> bool:
     return len(fit.design.coder.names) == 1
 
 
+def fit_line(fit: Fit, term: int) -> Line:
+    """The fit as it appears in the scatter of `fit.terms[term]`."""
+    first, own = float(fit.coef[0]), float(fit.coef[term])
+    if is_simple(fit):
+        return Line("fit", first * fit.design.intercept, own)
+    return Line("fit", first) if len(fit.terms) == 1 else Line("fit", 0, own)
+
+
 class Panels:
     """The panels of one fit. The robust panel needs `unmasked`.
 
     Where `fit` is `within.without(...)`, pass `within`, and the panels place the rows left out as well. That
-    is also quicker, since no block is copied to skip them. `unmasked` then belongs to `within`.
+    is also quicker, since no block is copied to skip them. `unmasked` then belongs to `within`. `also` names
+    more rows that a sample of data beyond memory must hold.
     """
 
-    def __init__(self, fit: Fit, unmasked: Unmasked | None = None, within: Fit | None = None) -> None:
+    def __init__(
+        self, fit: Fit, unmasked: Unmasked | None = None, within: Fit | None = None, also: Integers = NO_ROWS
+    ) -> None:
         self.fit, self.unmasked, self._design = fit, unmasked, (within or fit).design
         self._sample: Block | None = None
         self.even: Any = slice(None)
         """An index into `rows` that picks a fair sample of them."""
         if self._design.streamed and within is None:
             even = self._design.sample(SAMPLED_ROWS).positions
-            outliers = unmasked.outliers if unmasked else even[:0]
-            notable = np.r_[influence(fit).known.positions, outliers[:: len(outliers) // SAMPLED_ROWS + 1]]
-            self._sample = self._design.take(np.r_[even, notable])
+            notable = [influence(fit).known.positions, also]
+            notable += [unmasked.outliers, unmasked.good_leverage] if unmasked else []
+            thinned = (rows[:: len(rows) // SAMPLED_ROWS + 1] for rows in notable)
+            self._sample = self._design.take(np.concatenate([even, *thinned]))
             self.even = _places(self._sample.positions, even)
         self.rows = self._design.rows if self._sample is None else self._sample.positions
         """The positions of the rows shown, ascending."""
@@ -137,6 +149,11 @@ class Panels:
         """The positions of the most influential rows, most influential first."""
         return self.rows[largest(self.measures.cooks if self.fit.sse else self.measures.leverage, NOTABLE)]
 
+    def column(self, term: int) -> Floats:
+        """The design column of `fit.terms[term]`, which is not the intercept, for each of `rows`."""
+        at = term - self.fit.design.intercept
+        return self._collect(lambda block: [block.column(at)])[0]
+
     def _panel(self, texts: tuple[str, str, str, str], x: Floats, y: Floats, *lines: Line) -> Panel:
         """A panel that has a place for the rows left out. It is framed for them unless they lie far off."""
         left_out = Points(self.rows[self._out], x[self._out], y[self._out])
@@ -148,22 +165,17 @@ class Panels:
 
     def scatter(self, term: int) -> Panel:
         """The data and their line. With several predictors, the added-variable plot of `fit.terms[term]`."""
-        fit, name, slope = self.fit, self.fit.terms[term], float(self.fit.coef[term])
+        fit, name, line = self.fit, self.fit.terms[term], fit_line(self.fit, term)
         if is_simple(fit):
-            (x,) = self._collect(lambda block: [block.column(0)])
-            line = Line("fit", float(fit.coef[0]) * fit.design.intercept, slope)
-            return self._panel(("scatter", "The data and the fit", name, fit.response), x, self._y, line)
+            texts = ("scatter", "The data and the fit", name, fit.response)
+            return self._panel(texts, self.column(term), self._y, line)
         if len(fit.terms) == 1:
             texts = ("scatter", "The data and their mean", "position", fit.response)
-            return self._panel(texts, self.rows.astype(float), self._y, Line("fit", slope))
+            return self._panel(texts, self.rows.astype(float), self._y, line)
         (x,) = self._collect(partial(_remainder, fit.solution, term))
-        texts = (
-            "scatter",
-            f"Added-variable plot of {name}",
-            f"{name}, given the rest",
-            f"{fit.response}, given the rest",
-        )
-        return self._panel(texts, x, self._residuals + slope * x, Line("fit", 0, slope))
+        x_label, y_label = (f"{each}, given the rest" for each in (name, fit.response))
+        texts = ("scatter", f"Added-variable plot of {name}", x_label, y_label)
+        return self._panel(texts, x, self._residuals + line.slope * x, line)
 
     def residuals(self) -> Panel:
         y, weights = self.measures.residual, self.measures.weights
@@ -191,7 +203,7 @@ class Panels:
     def leverage(self) -> Panel:
         """Cook's distance is r² h / (rank (1 − h)) for a standardized residual r: hence its contours."""
         x, y = self.measures.leverage, self.measures.standardized
-        x_limits, y_limits, curves = (0.0, limits(x, 0.0)[1]), limits(y, -2.0, 2.0), []
+        x_limits, y_limits, curves = (0.0, limits(x, 0.0, margin=0.18)[1]), limits(y, -2.0, 2.0), []
         h = min(x_limits[1], 1) * np.linspace(0.01, 1, 60) ** 2
         for level, label in ((4 / self.fit.n, "4/n"), (0.5, "0.5"), (1, "1")):
             r = np.sqrt(level * self.fit.rank * (1 - h) / h)

@@ -1,7 +1,7 @@
 """What the page is told to draw: plots as marks in data coordinates, and readouts as finished text.
 
 A mark's `style` names classes of static/base.css: a tone (blue, orange, green, purple, soft) and perhaps a
-manner (hollow, dashed, dotted, thin, faint, bar, slim, wash).
+manner (hollow, dashed, dotted, thin, bar, slim, wash, row, halo).
 """
 
 from dataclasses import dataclass, field
@@ -64,12 +64,17 @@ class Scene:
     def curve(self, x: Any, y: Any, style: str = "", legend: str = "") -> None:
         self._mark("curve", x, y, style, legend)
 
-    def line(self, height: float, slope: float, style: str = "", legend: str = "", *, at: float = 0) -> None:
-        """The line with this height at x = `at`, cut to the frame so that a steep one still draws."""
+    def line(self, coef: Any, style: str = "", legend: str = "", *, at: float = 0) -> None:
+        """`coef` is the height at x = `at`, and the slope. A steep line is cut to the frame."""
+        height, slope = map(float, coef)
         x = np.array([self.x.low, self.x.high])
         if slope:
-            x = np.clip(x, *sorted(at + (edge - height) / slope for edge in (self.y.low, self.y.high)))
+            enters, leaves = sorted(at + (edge - height) / slope for edge in (self.y.low, self.y.high))
+            x = x.clip(enters, leaves)
         self.curve(x, height + slope * (x - at), style, legend)
+
+    def level(self, height: float, style: str = "", legend: str = "") -> None:
+        self.line((height, 0), style, legend)
 
     def stems(self, x: Any, y: Any, to: Any, style: str = "", legend: str = "") -> None:
         """Upright segments from each point to the height `to`."""
@@ -127,6 +132,10 @@ class Badge:
     @classmethod
     def of_line(cls, near_optimal: bool) -> "Badge":
         return cls("near optimal" if near_optimal else "can be improved", near_optimal)
+
+
+def decimals(values: dict[str, float], places: int) -> dict[str, str]:
+    return {name: fixed(value, places) for name, value in values.items()}
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,15 @@ from leverfit.core.fit import Fit
 from leverfit.core.threads import in_parallel
 from leverfit.diagnose.unmask import Unmasked
 from leverfit.present.density import Cloud, cloud, distinct
-from leverfit.present.panels import Panel, Panels, Points, is_simple
+from leverfit.present.panels import Panel, Panels, Points, fit_line
 from leverfit.web.explorer.words import names_of
 from leverfit.web.scene import Axis, Scene
 
 LINE_STYLES = {"fit": "blue", "reference": "soft thin", "limit": "soft dotted"}
 SHADES = 4 ** np.arange(8)
 """A cell gets one more coat of shade at each of these counts."""
-NAMED = {"scatter": 6}
-"""How many of the most influential rows are named in a panel, where not 3."""
+LEAD = "scatter"
+"""The large panel, whose legend serves them all."""
 
 
 class Drawing:
@@ -42,57 +42,56 @@ class Drawing:
         }
 
     def scene(self, name: str, selected: Integers) -> Scene:
-        panel, points, lead = self.panels[name], self._clouds[name], name == "scatter"
+        panel, counts = self.panels[name], self._clouds[name].counts
         axes = Axis(panel.x_label, *panel.x_limits), Axis(panel.y_label, *panel.y_limits)
-        scene = Scene(name, panel.title, *axes, aspect=0.46 if lead else 0.72)
-        if points.counts is not None:
-            for least in SHADES[SHADES <= points.counts.max()]:
-                scene.cells(points.counts >= least, "many rows" * bool(lead and least == 1))
+        scene = Scene(name, panel.title, *axes, aspect=0.52 if name == LEAD else 0.6)
+        if counts is not None:
+            for least in SHADES[counts.max() >= SHADES]:
+                scene.cells(counts >= least, "many rows" if least == 1 else "")
         self._draw_guides(scene, panel)
-
-        size = (4.5 if len(panel.rows) <= 150 else 3 if len(panel.rows) <= 800 else 2.2) * (
-            1 if lead else 0.8
-        )
-        outliers = panel.places(self._outliers)
-        ordinary = np.setdiff1d(np.r_[points.single, panel.places(self.leading)], outliers)
-        for part, style, legend, symbol, scale in (
-            (panel.at(ordinary), "row", "", "circle", 1),
-            (panel.at(outliers), "orange", "outlier", "diamond", 1),
-            (panel.left_out, "orange hollow", "left out", "cross", 0.85),
-            (panel.at(panel.places(selected)), "purple hollow", "selected", "circle", 1.9),
-            (panel.left_out.at(panel.left_out.places(selected)), "purple hollow", "", "circle", 1.9),
-        ):
-            shown = _within(panel, part)
-            scene.dots(
-                shown.x, shown.y, style, legend * lead, symbol=symbol, size=size * scale, rows=shown.rows
-            )
-
-        named = panel.at(panel.places(self.leading[: NAMED.get(name, 3)]))
-        for x, y, text in zip(named.x, named.y, names_of(self.full, named.rows), strict=True):
-            scene.label(x, y, text, gap=size + 3.5)
-        for curve in panel.curves:
-            inside = np.flatnonzero((curve.y >= scene.y.low) & (curve.y <= scene.y.high))[-1:]
-            for at in inside:
-                scene.label(curve.x[at], curve.y[at], curve.label, "soft", gap=3)
+        self._draw_rows(scene, panel, selected)
+        _label_limits(scene, panel)
+        if name != LEAD:
+            scene.marks = [mark | {"legend": ""} for mark in scene.marks]
         return scene
 
+    def _draw_rows(self, scene: Scene, panel: Panel, selected: Integers) -> None:
+        lead, points = panel.name == LEAD, self._clouds[panel.name]
+        size = float(np.interp(len(panel.rows), [100, 400, 2000], [4.5, 3.2, 2.2])) * (1 if lead else 0.8)
+        outliers = panel.places(self._outliers)
+        ordinary = np.setdiff1d(np.r_[points.single, panel.places(self.leading)], outliers)
+        for part, style, legend, symbol, radius in (
+            (panel.at(panel.places(selected)), "purple halo", "selected", "circle", size + 5),
+            (panel.left_out.at(panel.left_out.places(selected)), "purple halo", "", "circle", size + 5),
+            (panel.at(ordinary), "row" if points.counts is None else "row soft", "", "circle", size),
+            (panel.at(outliers), "orange", "outlier", "diamond", size),
+            (panel.left_out, "orange hollow", "left out", "cross", 0.85 * size),
+        ):
+            shown = _within(panel, part)
+            scene.dots(shown.x, shown.y, style, legend, symbol=symbol, size=radius, rows=shown.rows)
+        named = panel.at(panel.places(self.leading[: 5 if lead else 3]))
+        for x, y, text in zip(named.x, named.y, names_of(self.full, named.rows), strict=True):
+            scene.label(x, y, text, gap=size + 5)
+
     def _draw_guides(self, scene: Scene, panel: Panel) -> None:
-        changed = panel.name == "scatter" and self.fit is not self.full
+        changed = panel.name == LEAD and self.fit is not self.full
         if changed:
-            slope = self.full.coef[self.term]
-            if len(self.full.terms) == 1 and self.full.design.intercept:
-                scene.line(slope, 0, "soft dashed", "with all rows")
-            elif is_simple(self.full):
-                scene.line(
-                    self.full.coef[0] * self.full.design.intercept, slope, "soft dashed", "with all rows"
-                )
-            else:
-                scene.line(0, slope, "soft dashed", "slope with all rows")
+            before = fit_line(self.full, self.term)
+            scene.line((before.height, before.slope), "soft dashed", "with all rows")
         for line in panel.lines:
             legend = ("the fit now" if changed else "the fit") if line.role == "fit" else ""
-            scene.line(line.height, line.slope, LINE_STYLES[line.role], legend)
+            scene.line((line.height, line.slope), LINE_STYLES[line.role], legend)
         for curve in panel.curves:
             scene.curve(curve.x, curve.y, LINE_STYLES["limit"])
+
+
+def _label_limits(scene: Scene, panel: Panel) -> None:
+    for line in panel.lines:
+        if line.label:
+            scene.label(np.interp(0.15, [0, 1], panel.x_limits), line.height, line.label, "soft", gap=3)
+    for curve in panel.curves:
+        last = np.flatnonzero((curve.y >= scene.y.low) & (curve.y <= scene.y.high))[-1]
+        scene.label(curve.x[last], curve.y[last], curve.label, "soft", gap=3)
 
 
 def _cloud(panel: Panel) -> Cloud:

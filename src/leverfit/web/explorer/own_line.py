@@ -9,7 +9,7 @@ import numpy as np
 
 from leverfit.arrays import Floats
 from leverfit.core.score import NEAR_OPTIMAL
-from leverfit.web.explorer.drawing import Drawing
+from leverfit.web.explorer.drawing import LEAD, Drawing
 from leverfit.web.scene import Badge, Readout, Scene
 from leverfit.wording import fixed, number
 
@@ -18,7 +18,7 @@ MOST_SQUARES = 200
 
 class OwnLine:
     def __init__(self, drawing: Drawing) -> None:
-        self._fit, self._panel = drawing.fit, drawing.panels["scatter"]
+        self._fit, self._panel = drawing.fit, drawing.panels[LEAD]
         panel, weights = self._panel, drawing.measures.weights
         self._points = points = panel.at(np.isfinite(panel.x))
         weights = np.ones(len(points.x)) if weights is None else weights[np.isfinite(panel.x)]
@@ -50,7 +50,7 @@ class OwnLine:
             on_line = height + slope * (points.x - self._centre)
             scene.squares(points.x, points.y, on_line, "green", "squared residual", rising=slope >= 0)
             scene.marks.insert(0, scene.marks.pop())
-        scene.line(height, slope, "green dashed", "your line", at=self._centre)
+        scene.line((height, slope), "green dashed", "your line", at=self._centre)
         step = (0, (scene.y.high - scene.y.low) / 100)
         for at, (name, x, y) in enumerate(zip(("Left", "Right"), self._handle_x, self._heights, strict=True)):
             scene.handle(at, f"{name} handle", x, y, "green", step=step, text=number(y))

@@ -1,5 +1,6 @@
 """Single rows as the user knows them: on hover, in the table of rows, and as a download."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,20 @@ from leverfit.arrays import Integers
 from leverfit.core.fit import Fit
 from leverfit.data.source import Categories
 from leverfit.errors import InputError
-from leverfit.web.explorer.drawing import Drawing
-from leverfit.web.explorer.words import names_of
+from leverfit.web.explorer.drawing import LEAD, Drawing
+from leverfit.web.explorer.words import names_of, shortened
 from leverfit.wording import number, printable
 
 MOST_HOVER_VALUES = 24
-MOST_LISTED = 10
+MOST_LISTED_ROWS, MOST_LISTED_VALUES = 10, 6
 MOST_DOWNLOADED_CELLS = 5_000_000
 
 
 def _columns(fit: Fit, positions: Integers) -> dict[str, Any]:
-    """These rows of the columns that the model reads."""
+    """These rows of the columns that the model reads, the response first."""
     columns: dict[str, Any] = {}
-    for name, column in next(fit.source.batches()).columns.items():
+    read = next(fit.source.batches()).columns
+    for name, column in sorted(read.items(), key=lambda item: item[0] != fit.response):
         if isinstance(column, Categories):
             columns[name] = [column.levels[code] for code in column.codes[positions]]
         elif column.ndim == 2:
@@ -30,12 +32,12 @@ def _columns(fit: Fit, positions: Integers) -> dict[str, Any]:
     return columns
 
 
+def _text(cell: Any, *, brief: bool = False) -> str:
+    return shortened(cell) if isinstance(cell, str) else f"{cell:.{6 if brief and abs(cell) < 1e6 else 12}g}"
+
+
 def describe(fit: Fit, row: int) -> dict[str, Any]:
-    cells = [(name, values[0]) for name, values in _columns(fit, np.array([row])).items()]
-    values = [
-        (printable(name), printable(cell) if isinstance(cell, str) else f"{cell:.10g}")
-        for name, cell in cells
-    ]
+    values = [(_text(name), _text(cells[0])) for name, cells in _columns(fit, np.array([row])).items()]
     if (more := len(values) - MOST_HOVER_VALUES) > 0:
         values[MOST_HOVER_VALUES:] = [(f"and {more:,} more", "")]
     (label,) = fit.source.labels(np.array([row]))
@@ -43,20 +45,27 @@ def describe(fit: Fit, row: int) -> dict[str, Any]:
 
 
 def listed(drawing: Drawing, left_out: Integers) -> dict[str, Any]:
-    """The most influential rows of the fit as it stands, and the first of those left out."""
-    measures, out = drawing.measures, left_out[:MOST_LISTED]
+    """The first of the rows left out, and the most influential rows of the fit as it stands."""
+    fit, measures, out = drawing.full, drawing.measures, left_out[:MOST_LISTED_ROWS]
     positions = np.r_[out, drawing.leading]
-    places = drawing.panels["scatter"].places(positions)
-    columns = [
-        each[places] for each in (measures.residual, measures.leverage, measures.standardized, measures.cooks)
-    ]
-    columns[0][: len(out)] = measures.raw_residual[places[: len(out)]]
+    places = drawing.panels[LEAD].places(positions)
+    measured = {
+        "Cook's": measures.cooks[places],
+        "leverage": measures.leverage[places],
+        "residual": np.r_[measures.raw_residual[places[: len(out)]], measures.residual[places[len(out) :]]],
+    }
+    given = dict(islice(_columns(fit, positions).items(), MOST_LISTED_VALUES))
     rows = [
-        {"row": row, "name": name, "out": at < len(out), "cells": [number(each[at], 3) for each in columns]}
-        for at, (row, name) in enumerate(zip(positions, names_of(drawing.full, positions), strict=True))
+        {
+            "row": row,
+            "name": name,
+            "out": at < len(out),
+            "cells": [number(each[at], 3) for each in measured.values()]
+            + [_text(each[at], brief=True) for each in given.values()],
+        }
+        for at, (row, name) in enumerate(zip(positions, names_of(fit, positions), strict=True))
     ]
-    header = [f"leave out {drawing.full.source.label_name}", "residual", "leverage", "standardized", "Cook's"]
-    return {"header": header, "rows": rows}
+    return {"header": [_text(fit.source.label_name), *measured, *map(_text, given)], "rows": rows}
 
 
 def as_csv(fit: Fit, positions: Integers) -> str:

@@ -17,7 +17,7 @@ from leverfit.present.panels import plotted_terms
 from leverfit.result import plain
 from leverfit.web import messages
 from leverfit.web.explorer import rows, words
-from leverfit.web.explorer.drawing import Drawing
+from leverfit.web.explorer.drawing import LEAD, Drawing
 from leverfit.web.explorer.own_line import OwnLine
 from leverfit.web.messages import Message
 
@@ -103,7 +103,7 @@ class Session:
 
     def _row(self, message: Message) -> int:
         row = messages.index(message, "row", self._full.rows[-1] + 1)
-        if not len(self._drawing.panels["scatter"].places([row])):
+        if not len(self._drawing.panels[LEAD].places([row])):
             raise InputError(f"Row {row} is not in the fit.")
         return row
 
@@ -163,20 +163,20 @@ class Session:
         return rows.as_csv(self._full, self.left_out)
 
     def _lead(self) -> dict[str, Any]:
-        scene = self._drawing.scene("scatter", self._rows_of(self._selected))
+        scene = self._drawing.scene(LEAD, self._rows_of(self._selected))
         return {"scene": scene, "readout": self._own_line.draw(scene) if self._own_line else None}
 
     def _view(self) -> dict[str, Any]:
         full, drawing, selected = self._full, self._drawing, self._rows_of(self._selected)
         command = words.command(full, self.left_out)
         return {
-            "texts": words.texts(full, self.fit, self.left_out) | {"command": command or words.NO_COMMAND},
-            "can": {"undo": bool(self._history), "copy": bool(command)}
+            "texts": words.texts(full, self.fit, self.left_out) | {"command": command},
+            "can": {"undo": bool(self._history), "copy": not command.startswith("#")}
             | dict.fromkeys(("reset", "download"), len(self.left_out) > 0),
             "terms": [(at, full.terms[at]) for at in plotted_terms(full)],
             "term": drawing.term,
             "lead": self._lead(),
-            "panels": [drawing.scene(name, selected) for name in drawing.panels if name != "scatter"],
+            "panels": [drawing.scene(name, selected) for name in drawing.panels if name != LEAD],
             "coefficients": words.coefficients(full, self.fit),
             "rows": rows.listed(drawing, self.left_out),
             "findings": words.findings(self._audit, self._no_audit, self._selected, self.left_out),
@@ -191,7 +191,7 @@ def _in_memory(fit: Fit) -> Fit:
         return fit
     if (source := design.source.loaded_if_small(LARGEST_DATA)).size is None:
         raise InputError(
-            f"The explorer needs the model's columns on this machine, and takes up to {LARGEST_DATA >> 30} GB of "
-            "them. For more, write a report: leverfit audit --html report.html"
+            "The explorer needs the model's columns on this machine, and takes up to "
+            f"{LARGEST_DATA >> 30} GB of them. For more, write a report: leverfit audit --html report.html"
         )
     return fit_design(Design(source, design.coder, design.screen), fit.se_kind, fit.request)

@@ -7,19 +7,22 @@ import numpy as np
 from leverfit.arrays import Integers
 from leverfit.core.fit import Fit
 from leverfit.diagnose.audit import Audit
+from leverfit.present.panels import plotted_terms
 from leverfit.present.views.fit import coefficient_grid, quality, title
 from leverfit.wording import count, fixed, listing, number, printable
 
-LONGEST_NAME = 24
+LONGEST_NAME = 32
 MOST_IN_COMMAND = 10_000
-NO_COMMAND = f"# A command holds up to {MOST_IN_COMMAND:,} rows. Download the rows instead."
 SIGNIFICANT = 0.05
+
+
+def shortened(text: str) -> str:
+    return printable(text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…")
 
 
 def names_of(fit: Fit, positions: Integers) -> list[str]:
     """The user's labels for these rows, short enough for a plot."""
-    names = [printable(str(label)) for label in fit.source.labels(positions)]
-    return [name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…" for name in names]
+    return [shortened(str(label)) for label in fit.source.labels(positions)]
 
 
 def texts(full: Fit, fit: Fit, left_out: Integers) -> dict[str, str]:
@@ -30,11 +33,12 @@ def texts(full: Fit, fit: Fit, left_out: Integers) -> dict[str, str]:
     return {"title": title(fit), "summary": quality(fit), "status": status}
 
 
-def command(full: Fit, left_out: Integers) -> str | None:
+def command(full: Fit, left_out: Integers) -> str:
     """The line that gives the fit as it stands: for the shell if the data is a file, else for Python."""
     if len(left_out) > MOST_IN_COMMAND:
-        return None
-    return full.call.command("fit", drop=left_out) or f"fit.without({left_out.tolist()})"
+        return f"# A command holds up to {MOST_IN_COMMAND:,} rows. Download the rows instead."
+    python = f"fit.without({left_out.tolist()})" if len(left_out) else "# Nothing is left out yet."
+    return full.call.command("fit", drop=left_out) or python
 
 
 def coefficients(full: Fit, fit: Fit) -> dict[str, Any]:
@@ -57,7 +61,7 @@ def coefficients(full: Fit, fit: Fit) -> dict[str, Any]:
 def _change(full: Fit, fit: Fit, at: int) -> str:
     if full.solution.kept[at] and not fit.solution.kept[at]:
         return "now aliased"
-    if full.coef[at] * fit.coef[at] < 0:
+    if full.coef[at] * fit.coef[at] < 0 and at in plotted_terms(fit):
         return "sign flips"
     before, after = full.p[at], fit.p[at]
     if before < SIGNIFICANT <= after:
@@ -72,11 +76,13 @@ def findings(audit: Audit | None, failure: str, selected: int | None, left_out: 
     listed = [
         {
             "message": finding.message,
+            "command": finding.command,
             "serious": finding.serious,
             "rows": count(len(finding.rows), "row") if len(finding.rows) else None,
+            "finding": at,
             "selected": at == selected,
             "out": bool(np.isin(finding.rows, left_out).all()),
         }
         for at, finding in enumerate(audit.findings)
     ]
-    return listed or [{"message": audit.headline}]
+    return listed if audit.serious else [{"message": audit.headline}, *listed]

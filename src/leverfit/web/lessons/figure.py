@@ -37,11 +37,6 @@ def switch(label: str, start: bool = False) -> Any:
     return field(default=start, metadata={"label": label, "low": 0, "high": 1, "step": None, "text": str})
 
 
-def points(start: Any) -> Any:
-    """A row of x and a row of y, within the plane."""
-    return field(default_factory=lambda: np.array(start), metadata={"low": 0, "high": 10})
-
-
 def power_of_ten(exponent: float) -> str:
     return f"{10.0**exponent:.3g}".replace("e-0", "e-")
 
@@ -114,16 +109,23 @@ class Figure:
         if not isinstance(state, dict):
             raise InputError("The page sent an unusable state. Reload it.")
         for setting in (setting for setting in fields(self) if setting.name in state):
-            is_number = isinstance(setting.default, int | float)
-            values = messages.numbers(state, setting.name, () if is_number else None)
-            values = np.clip(values, setting.metadata["low"], setting.metadata["high"])
-            if is_number:
-                whole = isinstance(setting.default, int)
-                setattr(self, setting.name, type(setting.default)(values.round() if whole else values))
-            elif values.shape in ((2, size) for size in range(FEWEST_POINTS, MOST_POINTS + 1)):
-                setattr(self, setting.name, values)
+            if setting.name == "points":
+                value: Any = _points(state)
             else:
-                raise InputError(f"A figure holds {FEWEST_POINTS} to {MOST_POINTS} points.")
+                value = np.clip(
+                    messages.real(state, setting.name), setting.metadata["low"], setting.metadata["high"]
+                )
+                value = (
+                    type(setting.default)(round(value)) if isinstance(setting.default, int) else float(value)
+                )
+            setattr(self, setting.name, value)
+
+
+def _points(state: messages.Message) -> Floats:
+    points = messages.numbers(state, "points")
+    if points.shape not in ((2, size) for size in range(FEWEST_POINTS, MOST_POINTS + 1)):
+        raise InputError(f"A figure holds {FEWEST_POINTS} to {MOST_POINTS} points.")
+    return points.clip(0, 10)
 
 
 @dataclass
@@ -131,6 +133,7 @@ class PointsFigure(Figure):
     """A figure whose points can be dragged."""
 
     points: Floats
+    """A row of x and a row of y, within the plane."""
 
     def move(self, index: int, x: float, y: float) -> None:
         self.points[:, min(index, self.points.shape[1] - 1)] = x, y

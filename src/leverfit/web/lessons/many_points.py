@@ -11,7 +11,7 @@ from leverfit.lessons import influential
 from leverfit.lessons.influential import CLUSTER_CENTRE, LARGEST_CLUSTER, SOUND
 from leverfit.web.lessons.figure import Button, Figure, View, between, plane, slider
 from leverfit.web.lessons.one_point import bar_chart, cooks_axis
-from leverfit.web.scene import Axis, Badge, Readout, Scene
+from leverfit.web.scene import Axis, Badge, Readout, Scene, decimals
 from leverfit.wording import count, fixed, number
 
 
@@ -31,24 +31,27 @@ class Masking(Figure):
         cooks, cut = influence(fit).cooks, 4 / fit.n
         blamed = cooks > cut
         scene = plane("A cluster far away")
-        scene.line(*fit.coef, "blue", "with all points")
+        scene.line(fit.coef, "blue", "with all points")
         scene.dots(x[:SOUND], y[:SOUND], size=4)
         scene.dots(x[SOUND:], y[SOUND:], "orange", "cluster", symbol="diamond", size=4)
         scene.handle(0, "The cluster", self.x, self.y, "point orange")
         bars = bar_chart(
             "cooks", "Whom Cook's distance blames", cooks_axis(cooks), cooks, np.arange(SOUND, fit.n)
         )
-        bars.line(cut, 0, "dotted", "the usual cut, 4 / n")
+        bars.level(cut, "dotted", "the usual cut, 4 / n")
         values = {
             "m": fit.coef[1],
             "Cook's, cluster (mean)": cooks[SOUND:].mean(),
             "Cook's, worst sound point": cooks[:SOUND].max(),
         }
-        remark = f"Over the cut: {blamed[SOUND:].sum()} of the cluster's {self.size}, and {blamed[:SOUND].sum()} of the {SOUND} sound points."
+        remark = (
+            f"Over the cut: {blamed[SOUND:].sum()} of the cluster's {self.size}, and {blamed[:SOUND].sum()} "
+            f"of the {SOUND} sound points."
+        )
         badge = None
         if self.unmasked:
             found = unmask(fit)
-            scene.line(*found.refit.coef, "green dashed", "the majority's line")
+            scene.line(found.refit.coef, "green dashed", "the majority's line")
             scene.dots(x[found.outliers], y[found.outliers], "green hollow", "unmasked", size=9)
             badge = Badge(f"{count(len(found.outliers), 'outlier')} found", True)
         buttons = [
@@ -58,7 +61,7 @@ class Masking(Figure):
         ]
         return View(
             [scene, bars],
-            Readout({name: fixed(value, 3) for name, value in values.items()}, badge, remark),
+            Readout(decimals(values, 3), badge, remark),
             buttons,
         )
 
@@ -77,8 +80,8 @@ class Unlucky(Figure):
         scene = Scene("draw", "One point among normal noise", Axis("x", 0, 10), Axis("y", -6.5, 11.5), 0.55)
         scene.dots(x[1:], y[1:], "soft", size=3)
         for band in (-3, 3):
-            scene.line(band, influential.TRUE_SLOPE, "blue dotted", "3σ away" * (band > 0))
-        scene.line(0, influential.TRUE_SLOPE, "blue", "true line")
+            scene.line((band, influential.TRUE_SLOPE), "blue dotted", "3σ away" * (band > 0))
+        scene.line((0, influential.TRUE_SLOPE), "blue", "true line")
         scene.handle(0, "The point", x[0], y[0], "orange", step=(0, 0.1))
         if 0 in found.outliers:
             badge = Badge("an outlier: check the record", False)

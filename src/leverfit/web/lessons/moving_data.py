@@ -1,6 +1,6 @@
 """Lesson 1's figures in which the reader changes the data, and the fit follows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,26 +16,25 @@ from leverfit.web.lessons.figure import (
     PointsFigure,
     View,
     plane,
-    points,
     power_of_ten,
     slider,
     switch,
 )
 from leverfit.web.lessons.moving_line import mark_mean_point
-from leverfit.web.scene import Axis, Badge, Readout, Scene
+from leverfit.web.scene import Axis, Badge, Readout, Scene, decimals
 from leverfit.wording import fixed, number
 
 
 @dataclass
 class ClosedForm(PointsFigure):
-    points: Floats = points([X, Y])
+    points: Floats = field(default_factory=lambda: np.array([X, Y]))
 
     def draw(self) -> View:
         x, y = self.points
         fit, sums = ols(x, y), line.five_sums(x, y)
         scene = plane("The best line follows the points", aspect=0.56)
         scene.stems(x, y, fit.fitted, "orange", "residual")
-        scene.line(fit.coef[0], fit.coef[1], "blue", "least-squares line")
+        scene.line(fit.coef, "blue", "least-squares line")
         mark_mean_point(scene, x, y)
         self.draw_points(scene)
         values = dict(zip(("Σx", "Σy", "Σx²", "Σxy"), map(fixed, sums[1:]), strict=True))
@@ -55,14 +54,14 @@ class Units(Figure):
         x, y = np.array([X, self.factor * Y + self.shift])[:, : 1 if self.single else None]
         fit = ols(x, y)
         scene = Scene("units", "The fit to t y + c", Axis("x", 0, 10), Axis("t y + c", -21, 21), 0.5)
-        scene.line(*line.best_fit().coef, "soft dashed", "the fit to y")
-        scene.line(*fit.coef, "blue", "the fit now")
+        scene.line(line.best_fit().coef, "soft dashed", "the fit to y")
+        scene.line(fit.coef, "blue", "the fit now")
         scene.dots(x, y)
         values = {"m": fit.coef[1], "b": fit.coef[0], "SST": fit.sst, "R²": fit.r2, "r": fit.r}
         remark = "y does not vary, so there is nothing to explain and R² is undefined." * (fit.sst == 0)
         return View(
             [scene],
-            Readout({name: fixed(value, 4) for name, value in values.items()}, remark=remark),
+            Readout(decimals(values, 4), remark=remark),
             [Button("t = −1", {"factor": -1}), Button("t = 0", {"factor": 0}), self.reset()],
         )
 
@@ -78,9 +77,9 @@ class Tie(Figure):
         fit = ols(edges.nearly_tied(), TIED_Y)
         judged = score(fit, edges.tied_line(self.slope))
         scene = plane("Three points with one x", aspect=0.5)
-        scene.line(*fit.coef, "soft dashed", "what leverfit reports")
+        scene.line(fit.coef, "soft dashed", "what leverfit reports")
         scene.stems(edges.nearly_tied(), TIED_Y, TIED_Y.mean(), "orange", "residual")
-        scene.line(TIED_Y.mean(), self.slope, "blue", "your line", at=TIED_X)
+        scene.line((TIED_Y.mean(), self.slope), "blue", "your line", at=TIED_X)
         scene.dots(TIED_X, TIED_Y, size=5)
         height = float(np.clip(TIED_Y.mean() + self.slope, 0, 10))
         across = (height - TIED_Y.mean()) / self.slope if abs(self.slope) > 1 else 1
@@ -88,7 +87,7 @@ class Tie(Figure):
         values = {"m": self.slope, "SSE": judged.sse, "SST": fit.sst, "R²": judged.r2, "r": fit.r}
         return View(
             [scene],
-            Readout({name: fixed(value) for name, value in values.items()}, Badge("ties for best", True)),
+            Readout(decimals(values, 2), Badge("ties for best", True)),
             [Button(f"m = {slope:g}".replace("-", "−"), {"slope": slope}) for slope in edges.TIED_SLOPES],
         )
 
@@ -112,7 +111,7 @@ class Threshold(Figure):
         rules = (("leverfit", edges.library_slope, "blue"), ("fixed cut", edges.naive_slope, "orange dashed"))
         for name, rule, style in rules:
             slope = rule(x * unit, TIED_Y)
-            scene.line(TIED_Y.mean(), slope * unit, style, name, at=x.mean())
+            scene.line((TIED_Y.mean(), slope * unit), style, name, at=x.mean())
             values[f"m, {name}"] = number(slope) if slope else "flat"
             flat, sloped = np.log10(
                 np.array(edges.edge(rule, unit if rule is edges.library_slope else 1)) - TIED_X
@@ -129,7 +128,7 @@ class Threshold(Figure):
 
 @dataclass
 class Swap(PointsFigure):
-    points: Floats = points([X, Y])
+    points: Floats = field(default_factory=lambda: np.array([X, Y]))
 
     def draw(self) -> View:
         x, y = self.points
@@ -137,9 +136,9 @@ class Swap(PointsFigure):
         scene, mirror = plane("y from x"), Scene("mirror", "x from y", Axis("y", 0, 10), Axis("x", 0, 10))
         for plot, each, (across, up) in ((scene, fit, (x, y)), (mirror, swapped, (y, x))):
             plot.stems(across, up, each.fitted, "orange", "residual")
-            plot.line(each.coef[0], each.coef[1], "blue")
+            plot.line(each.coef, "blue")
         if fit.coef[1]:
-            mirror.line(x.mean(), 1 / fit.coef[1], "soft dashed", "first line, mirrored", at=y.mean())
+            mirror.line((x.mean(), 1 / fit.coef[1]), "soft dashed", "first line, mirrored", at=y.mean())
         mirror.dots(y, x, size=5)
         self.draw_points(scene)
         values = {
@@ -154,7 +153,7 @@ class Swap(PointsFigure):
         )
         return View(
             [scene, mirror],
-            Readout({name: fixed(value, 4) for name, value in values.items()}),
+            Readout(decimals(values, 4)),
             [scattered, self.reset()],
         )
 
@@ -168,16 +167,16 @@ class Parabola(Figure):
         fit = ols(X, y)
         scene = Scene("parabola", "A line through a curve", Axis("x", 0, 9), Axis("y", -20, 70))
         scene.stems(X, y, fit.fitted, "orange")
-        scene.line(*fit.coef, "blue")
+        scene.line(fit.coef, "blue")
         mark_mean_point(scene, X, y)
         scene.dots(X, y)
         bars = Scene("residuals", "Its residuals", Axis("x", 0, 9), Axis("residual d", -9, 9))
         bars.stems(X, fit.residuals, 0, "orange bar")
-        bars.line(0, 0, "thin")
+        bars.level(0, "thin")
         for x, residual in zip(X, fit.residuals, strict=True):
             bars.label(x, residual + np.copysign(0.9, residual), f"{round(residual, 1) + 0:g}", gap=0)
         values = {"m": fit.coef[1], "b": fit.coef[0], "Σd": fit.residuals.sum(), "Σx d": X @ fit.residuals}
         return View(
             [scene, bars],
-            Readout({name: fixed(value) for name, value in values.items()} | {"R²": fixed(fit.r2, 4)}),
+            Readout(decimals(values, 2) | {"R²": fixed(fit.r2, 4)}),
         )

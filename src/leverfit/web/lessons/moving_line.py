@@ -10,7 +10,7 @@ from leverfit.core.score import NEAR_OPTIMAL
 from leverfit.lessons import line, surveys
 from leverfit.lessons.line import HANDLE_X, OPENING, X, Y, best_fit, heights
 from leverfit.web.lessons.figure import Button, Figure, View, between, plane, power_of_ten, slider, switch
-from leverfit.web.scene import Axis, Badge, Readout, Scene
+from leverfit.web.scene import Axis, Badge, Readout, Scene, decimals
 from leverfit.wording import fixed, number
 
 VALLEY_LEVELS = (0.5, 2, 5, 10, 20, 40)
@@ -43,11 +43,11 @@ class HandledLine(Figure):
         setattr(self, "right" if index else "left", y)
 
     def draw_line(self, title: str, *, squares: bool = False) -> Scene:
-        scene, (intercept, slope) = plane(title), self.coef
+        scene, slope = plane(title), self.coef[1]
         if squares:
             scene.squares(X, Y, heights(self.coef, X), "orange", "squared residual", rising=slope >= 0)
         scene.stems(X, Y, heights(self.coef, X), "orange", "residual")
-        scene.line(intercept, slope, "blue")
+        scene.line(self.coef, "blue")
         mark_mean_point(scene, X, Y)
         scene.dots(X, Y, size=5)
         for at, (name, height) in enumerate([("Left handle", self.left), ("Right handle", self.right)]):
@@ -69,7 +69,7 @@ class Opening(HandledLine):
     def draw(self) -> View:
         now = line.readout(self.coef)
         shown = {"m": now.slope, "b": now.intercept, "MSE": now.mse, "R²": now.r2}
-        values = {name: fixed(value) for name, value in (shown | {"Σ residuals": now.residual_sum}).items()}
+        values = decimals(shown | {"Σ residuals": now.residual_sum}, 2)
         return View(
             [self.draw_line("Your line", squares=self.squares), self._valley()],
             Readout({"n": str(now.n), **values}, Badge.of_line(now.near_optimal)),
@@ -85,10 +85,11 @@ class Opening(HandledLine):
             scene.curve(m, b, "blue wash")
             # Each contour is named where it crosses one upright, clear of the valley's floor.
             at = np.argmin(np.hypot(m - 0.55, np.minimum(b - heights((Y.mean(), -X.mean()), m), 0)))
-            scene.label(m[at], b[at], f"{mse:g}", "soft", gap=0)
+            scene.label(m[at], b[at], f"{mse:g}", gap=0)
         reach = line.through_handles(np.array([0, 0, 10, 10, 0]), np.array([0, 10, 10, 0, 0]))
         scene.curve(reach[1], reach[0], "soft dotted", "handles' reach")
-        scene.dots(*best_fit().coef[::-1], "hollow", "best", symbol="cross", size=4)
+        b, m = best_fit().coef
+        scene.dots(m, b, "hollow", "best", symbol="cross", size=4)
         b, m = self.coef
         scene.handle(2, "Slope and intercept", m, b, "blue", step=(0.02, 0.1))
         return scene
@@ -136,8 +137,9 @@ class Nudge(Figure):
             Axis("rise in SSE", -18, 3, "log"),
             0.5,
         )
-        scene.line(np.log10(ulp), 0, "orange dotted", "one ulp of the SSE")
-        exponents, values = np.arange(-9, 0.1, 0.5), {}
+        scene.level(np.log10(ulp), "orange dotted", "one ulp of the SSE")
+        exponents = np.arange(-9, 0.1, 0.5)
+        values: dict[str, str] = {}
         for name, law, tone, manner in (("m", "h² Σx²", "blue", ""), ("b", "h² n", "green", "dashed")):
             predicted, measured = line.nudge(sign * 10**exponents, slope=name == "m")
             scene.curve(exponents, np.log10(predicted), f"{tone} {manner}", f"{name}: {law}")
@@ -215,8 +217,8 @@ class Balance(HandledLine):
         now, residuals = line.readout(self.coef), Y - heights(self.coef, X)
         bars = Scene("residuals", "Its residuals", Axis("x", 0, 10), Axis("residual d", -5, 5))
         bars.stems(X, residuals, 0, "orange bar")
-        bars.line(0, 0, "thin")
-        bars.line(now.gap, 0, "purple dashed", "their mean")
+        bars.level(0, "thin")
+        bars.level(now.gap, "purple dashed", "their mean")
         values = {
             "ȳ − m x̄ − b": now.gap,
             "times n": now.n * now.gap,
@@ -225,7 +227,7 @@ class Balance(HandledLine):
         }
         return View(
             [self.draw_line("Your line"), bars],
-            Readout({name: fixed(value) for name, value in values.items()}),
+            Readout(decimals(values, 2)),
             [
                 Button("Through the mean point", _handles(self.left + now.gap, self.right + now.gap)),
                 BEST,
@@ -240,7 +242,7 @@ class Explained(HandledLine):
         now, fit = line.readout(self.coef), best_fit()
         flat = plane("SST: squares on the flat line", "flat")
         flat.squares(X, Y, Y.mean(), "soft", "squared deviation from ȳ")
-        flat.line(Y.mean(), 0, "dashed")
+        flat.level(Y.mean(), "dashed")
         flat.dots(X, Y, size=5)
         values = {"SSE": now.sse, "SST": fit.sst, "R²": now.r2, "r": fit.r, "r²": fit.r**2}
         badge = Badge("worse than the flat line", False) if now.r2 < 0 else None
@@ -248,7 +250,7 @@ class Explained(HandledLine):
         worst = grid.r2.argmin()
         return View(
             [self.draw_line("SSE: squares on your line", squares=True), flat],
-            Readout({name: fixed(value, 4) for name, value in values.items()}, badge),
+            Readout(decimals(values, 4), badge),
             [BEST, Button("Worst on the grid", _handles(grid.left[worst], grid.right[worst])), self.reset()],
         )
 
@@ -263,12 +265,13 @@ class Cut(HandledLine):
 
     def draw(self) -> View:
         now, grid = line.readout(self.coef), surveys.handle_grid()
-        axes = (
+        across, up = (
             Axis(f"{side} handle", best - 0.45, best + 0.45)
             for side, best in _handles(BEST_LEFT, BEST_RIGHT).items()
         )
-        scene = Scene("cut", "The lines that earn the badge", *axes, 0.55)
-        scene.curve(*heights(line.contour(NEAR_OPTIMAL), HANDLE_X[:, None]), "green wash")
+        scene = Scene("cut", "The lines that earn the badge", across, up, 0.55)
+        left, right = heights(line.contour(NEAR_OPTIMAL), HANDLE_X[:, None])
+        scene.curve(left, right, "green wash")
         near = np.maximum(abs(grid.left - BEST_LEFT), abs(grid.right - BEST_RIGHT)) < 0.45
         scene.dots(grid.left[near], grid.right[near], "soft", "lines of the grid", size=2.4)
         earned = grid.near_optimal

@@ -1,6 +1,6 @@
 """Lesson 2's figures about what a single point does to the line."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,9 @@ from leverfit.web.lessons.figure import (
     View,
     between,
     plane,
-    points,
     slider,
 )
-from leverfit.web.scene import Axis, Readout, Scene
-from leverfit.wording import fixed
+from leverfit.web.scene import Axis, Readout, Scene, decimals
 
 
 def bar_chart(name: str, title: str, axis: Axis, values: Floats, marked: Any, aspect: float = 1.0) -> Scene:
@@ -45,7 +43,7 @@ def cooks_axis(cooks: Floats) -> Axis:
 class ChosenPoint(PointsFigure):
     """Points to drag, add and remove. The last one touched is the chosen one."""
 
-    points: Floats = points(with_extra("both"))
+    points: Floats = field(default_factory=lambda: with_extra("both"))
     chosen: int = between(0, MOST_POINTS - 1, len(X))
 
     @property
@@ -66,19 +64,20 @@ class ChosenPoint(PointsFigure):
             self.points = np.delete(self.points, index, axis=1)
 
     def draw_lines(self, title: str) -> tuple[Scene, Deletion]:
-        point = influential.deletion(*self.points, self.row)
+        x, y = self.points
+        point = influential.deletion(x, y, self.row)
         scene = plane(title)
         scene.takes_points = True
-        scene.line(*point.without.coef, "soft dashed", f"without point {self.row + 1}")
-        scene.line(*point.fit.coef, "blue", "with all points")
+        scene.line(point.without.coef, "soft dashed", f"without point {self.row + 1}")
+        scene.line(point.fit.coef, "blue", "with all points")
         self.draw_points(scene, self.row, removable=True)
-        scene.label(*self.points[:, self.row], f"point {self.row + 1}", "orange", gap=13)
+        scene.label(x[self.row], y[self.row], f"point {self.row + 1}", "orange", gap=13)
         return scene, point
 
     @staticmethod
     def readout(point: Deletion, values: dict[str, float]) -> Readout:
         alone = "At h = 1 the line passes through this point wherever it goes. Without it there is no slope."
-        texts = {name: fixed(value, 3) for name, value in values.items()}
+        texts = decimals(values, 3)
         return Readout(texts, remark=alone if point.without.rank < point.fit.rank else "")
 
 
@@ -122,9 +121,9 @@ class Blunder(Figure):
         y = np.append(Y[0] + self.error, Y[1:])
         sound, spoilt = ols(X, Y), ols(X, y)
         scene = Scene("blunder", "An error in the first y", Axis("x", 0, 7), Axis("y", -18, 24), 0.55)
-        scene.line(*spoilt.without([0]).coef, "soft dashed", "without the point")
+        scene.line(spoilt.without([0]).coef, "soft dashed", "without the point")
         scene.stems(X[0], y[0], Y[0], "orange dotted", "ε")
-        scene.line(*spoilt.coef, "blue", "with all points")
+        scene.line(spoilt.coef, "blue", "with all points")
         scene.dots(X, Y)
         scene.handle(0, "First point", X[0], y[0], "orange", step=(0, 0.25))
         predicted, measured = self.error * influential.pull(X, 0), spoilt.coef - sound.coef
@@ -134,12 +133,12 @@ class Blunder(Figure):
             "Δb, by formula": predicted[0],
             "Δb, by refit": measured[0],
         }
-        return View([scene], Readout({name: fixed(value, 3) for name, value in values.items()}))
+        return View([scene], Readout(decimals(values, 3)))
 
 
 @dataclass
 class Leverage(ChosenPoint):
-    points: Floats = points(with_extra("far"))
+    points: Floats = field(default_factory=lambda: with_extra("far"))
 
     def draw(self) -> View:
         scene, point = self.draw_lines("Drag sideways, then up and down")

@@ -1,6 +1,6 @@
 """Lesson 2's figures in which the rows arrive one at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,11 +16,10 @@ from leverfit.web.lessons.figure import (
     View,
     between,
     plane,
-    points,
     slider,
     switch,
 )
-from leverfit.web.scene import Axis, Badge, Readout, Scene
+from leverfit.web.scene import Axis, Badge, Readout, Scene, decimals
 from leverfit.wording import fixed
 
 END = float(TIMES[-1])
@@ -29,7 +28,7 @@ NEVER = END + 1
 
 @dataclass
 class Recursion(PointsFigure):
-    points: Floats = points(influential.ARRIVALS)
+    points: Floats = field(default_factory=lambda: np.array(influential.ARRIVALS))
     seen: int = slider("Rows seen", 3, 9, 1, 3, str)
 
     def draw(self) -> View:
@@ -38,11 +37,12 @@ class Recursion(PointsFigure):
         old = stream.update_many(x[:-1, None], y[:-1]).coef[-1]
         step = stream.update(x[-1:], y[-1])
         scene = plane(f"Row {len(x)} arrives", aspect=0.56)
-        scene.dots(*self.points[:, self.seen :], "soft hollow faint", "still to come")
-        scene.line(*old, "soft dashed", "line before")
+        later_x, later_y = self.points[:, self.seen :]
+        scene.dots(later_x, later_y, "soft hollow thin", "still to come")
+        scene.line(old, "soft dashed", "line before")
         scene.stems(x[-1], heights(old, x[-1]), y[-1], "purple dotted", "e")
         scene.stems(x[-1], heights(old, x[-1]), heights(step.coef, x[-1]), "green slim", "h e")
-        scene.line(*step.coef, "blue", "line after")
+        scene.line(step.coef, "blue", "line after")
         self.draw_points(scene, len(x) - 1)
         del scene.handles[self.seen :]
         miss = step.predicted_residual
@@ -64,7 +64,7 @@ class Recursion(PointsFigure):
         ]
         return View(
             [scene],
-            Readout({name: fixed(value, 3) for name, value in values.items()}, remark=remark),
+            Readout(decimals(values, 3), remark=remark),
             buttons,
         )
 
@@ -94,7 +94,7 @@ class Car(Figure):
             clock,
             Axis("e (m)", min(-1.0, 1.1 * np.nanmin(misses)), 1),
         )
-        errors.line(0, 0, "soft thin")
+        errors.level(0, "soft thin")
         errors.dots(times, misses, "purple", size=2.2)
         errors.dots(times[changes], misses[changes], "orange", "change noticed", symbol="diamond", size=6)
         for scene in (road, errors) if self.brake_at < NEVER else ():

@@ -7,7 +7,7 @@ ruler.font = '12px -apple-system, "Segoe UI", Roboto, Helvetica, Arial, sans-ser
 
 export const textWidth = (text) => ruler.measureText(text).width;
 
-const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+const overlap = (a, b) => a.left < b.right + 3 && b.left < a.right + 3 && a.top < b.bottom && b.top < a.bottom;
 
 const DIRECTIONS = [[1, 0], [-1, 0], [0, -1], [0, 1], [1, -1], [-1, -1], [1, 1], [-1, 1]];
 
@@ -21,16 +21,31 @@ function* placesAround(x, y, width, gap) {
   }
 }
 
-/** Text for `labels`, earlier ones first, covering as few of the `obstacles` (pixels) as it can. */
-export function drawLabels(labels, obstacles, x, y) {
+const pixels = (points, x, y) => points.map((point) => [x.pixel(point[0]), y.pixel(point[1])]);
+
+const covered = (box, points, reach) =>
+  points.filter(([x, y]) => x > box.left - reach && x < box.right + reach && y > box.top - reach && y < box.bottom + reach).length;
+
+/** Points all along a straight line or the stems of a mark. */
+function trace({ shape, x, y, to }) {
+  const along = (x0, y0, x1, y1, steps) =>
+    Array.from({ length: steps }, (_, step) => [x0 + ((x1 - x0) * step) / steps, y0 + ((y1 - y0) * step) / steps]);
+  if (shape === "stems") return x.flatMap((value, at) => along(value, y[at], value, to[at], 10));
+  return shape === "curve" && x.length === 2 ? along(x[0], y[0], x[1], y[1], 60) : [];
+}
+
+/** Text for a scene's labels, earlier ones first. A label hides no dot, and crosses as few lines as it can. */
+export function drawLabels({ labels, marks }, x, y) {
+  const dotted = marks.filter((mark) => mark.shape === "dots");
+  const dots = pixels(dotted.flatMap((mark) => mark.x.map((value, at) => [value, mark.y[at]])), x, y);
+  const lines = pixels(marks.flatMap(trace), x, y);
   const taken = [];
-  const inside = (box) => box.left >= x.start && box.right <= x.end && box.top >= y.end && box.bottom <= y.start;
-  const covered = (box) =>
-    obstacles.filter(([left, top]) => overlap(box, { left: left - 4, right: left + 4, top: top - 4, bottom: top + 4 }));
+  const isFree = (box) =>
+    box.left >= x.start && box.right <= x.end && box.top >= y.end && box.bottom <= y.start &&
+    !taken.some((other) => overlap(box, other)) && !covered(box, dots, 1);
   return labels.flatMap((label) => {
     const places = [...placesAround(x.pixel(label.x), y.pixel(label.y), textWidth(label.text), label.gap)];
-    const free = places.filter((box) => inside(box) && !taken.some((other) => overlap(box, other)));
-    const [box] = free.map((box) => ({ ...box, cost: covered(box).length })).sort((a, b) => a.cost - b.cost);
+    const [box] = places.filter(isFree).sort((a, b) => covered(a, lines, 2) - covered(b, lines, 2));
     if (!box) return [];
     taken.push(box);
     return svg("text", { class: `label ${label.style}`, x: box.left, y: box.bottom - 3 }, label.text);

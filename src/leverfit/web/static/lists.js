@@ -23,14 +23,14 @@ export function showCoefficients(table, { header, terms, model }) {
 
 export function showRows(table, { header, rows }, toggle) {
   const body = rows.map(({ row, name, out, cells }) => {
-    const box = html("input", { type: "checkbox", checked: out, "data-key": row, onchange: () => toggle(row) });
+    const box = html("input", { type: "checkbox", checked: out, "data-key": row, "aria-label": `Leave out ${name}`, onchange: () => toggle(row) });
     return tableRow([html("label", {}, box, name), ...cells], { class: out && "out" });
   });
   rebuild(table, tableHead(header), html("tbody", {}, ...body));
 }
 
 export function showFindings(list, findings, send) {
-  const entry = ({ message, serious, rows, selected, out }, finding) => {
+  const entry = ({ message, command, serious, rows, selected, out, finding }) => {
     const button = (ask, label, attributes) =>
       html("button", { type: "button", "data-key": ask + finding, onclick: () => send({ ask, finding }), ...attributes }, label);
     const buttons = [
@@ -41,6 +41,7 @@ export function showFindings(list, findings, send) {
       "div",
       { class: serious ? "finding serious" : "finding" },
       html("p", {}, serious && html("b", {}, "Serious. "), message),
+      command && html("code", {}, command),
       rows && html("div", { class: "buttons" }, ...buttons),
     );
   };

@@ -46,15 +46,6 @@ export function drawMark(mark, x, y) {
   return svg("path", { class: `${mark.shape} ${mark.style}`, d: SHAPES[mark.shape](mark, x, y) });
 }
 
-/** Points that a label should keep clear of: dots, and places along straight lines and stems. */
-export function footprint({ shape, x, y, to }) {
-  const along = ([x0, y0], [x1, y1], steps) =>
-    Array.from({ length: steps }, (_, step) => [x0 + ((x1 - x0) * step) / steps, y0 + ((y1 - y0) * step) / steps]);
-  if (shape === "dots") return x.map((value, at) => [value, y[at]]);
-  if (shape === "stems") return x.flatMap((value, at) => along([value, y[at]], [value, to[at]], 10));
-  return shape === "curve" && x.length === 2 ? along([x[0], y[0]], [x[1], y[1]], 60) : [];
-}
-
 /** A small sample of a mark, for the legend. */
 export function drawKey(mark) {
   const samples = { curve: "M0,7H20", stems: "M10,0V14", squares: "M4,1h12v12H4z", cells: "M4,1h12v12H4z" };

@@ -2,7 +2,7 @@
 import { html, svg } from "./dom.js";
 import { drawHandles } from "./handles.js";
 import { drawLabels, textWidth } from "./labels.js";
-import { drawKey, drawMark, footprint } from "./marks.js";
+import { drawKey, drawMark } from "./marks.js";
 import { Scale, ticks } from "./scale.js";
 
 const MARGIN = { top: 8, right: 14, bottom: 40, left: 30 };
@@ -27,7 +27,7 @@ export class Plot {
     this.root = html("div", { class: "plot" }, this.title, this.area, this.legend);
     this.root.plot = this;
     // Drawing changes the height, which an observer may not do in its own turn.
-    const resized = () => this.root.clientWidth !== this.width && this.show(this.scene);
+    const resized = () => this.scene && this.root.clientWidth !== this.width && this.show(this.scene);
     new ResizeObserver(() => requestAnimationFrame(resized)).observe(this.root);
   }
 
@@ -65,16 +65,11 @@ export class Plot {
       svg("rect", { class: "frame", ...frame }),
       ...this.#axes(xTicks, yTicks),
       svg("svg", { ...frame, viewBox: Object.values(frame).join(" ") }, ...marks),
-      ...drawLabels(scene.labels, this.#obstacles(), this.x, this.y),
+      ...drawLabels(scene, this.x, this.y),
     );
     const keyed = scene.marks.filter((mark) => mark.legend);
     this.legend.replaceChildren(...keyed.map((mark) => html("span", {}, drawKey(mark), mark.legend)));
     drawHandles(this, this.handles);
-  }
-
-  #obstacles() {
-    const points = this.scene.marks.flatMap(footprint);
-    return points.map(([x, y]) => [this.x.pixel(x), this.y.pixel(y)]);
   }
 
   #axes(xTicks, yTicks) {
