@@ -77,7 +77,7 @@ def triangle(*matrices: Floats) -> Floats:
 
 def inverse(factor: Floats) -> Floats:
     """R⁻¹, which is NaN when R is singular."""
-    return np.linalg.inv(factor) if factor.diagonal().all() else np.full(factor.shape, np.nan)
+    return np.linalg.inv(factor).astype(float) if factor.diagonal().all() else factor * np.nan
 
 
 def condition(factor: Floats) -> float:

@@ -17,21 +17,21 @@ def _design(x: Floats) -> Floats:
     return np.column_stack([np.ones(len(x)), x])
 
 
-def _every_deletion() -> list[lesson.Deletion]:
-    points = [lesson.with_extra(kind) for kind in lesson.EXTRA]
-    return [lesson.deletion(x, y, row) for x, y in points for row in range(len(x))]
+def _deletions(*kinds: str) -> list[lesson.Deletion]:
+    """Each point left out in turn, with each of these kinds of last point."""
+    return [lesson.deletion(x, y, row) for x, y in map(lesson.with_extra, kinds) for row in range(len(x))]
 
 
 def blunder() -> Claim:
-    show, fit, first = Figures("one blunder is enough"), ols(lesson.X, lesson.Y), lesson.X == lesson.X[0]
+    show, fit, first = Figures("one blunder is enough"), ols(lesson.X, lesson.Y), np.eye(len(lesson.X))[0]
     pull, sizes = np.linalg.pinv(_design(lesson.X))[:, 0], 10.0 ** np.arange(10)
     spoilt = [ols(lesson.X, lesson.Y + size * first) for size in sizes]
     errors = [(each.coef - fit.coef) / size - pull for size, each in zip(sizes, spoilt, strict=True)]
     ghosts = [each.without([0]).coef - fit.without([0]).coef for each in spoilt]
     return show.claim(
-        f"An error ε in y₁ moves (b, m) by ε (AᵀA)⁻¹ Aᵀ e₁ = ε ({pull[0]:.4f}, {pull[1]:.4f}), for ε from 1 to "
-        f"{sizes[-1]:.0e} (to {show.under(errors, 1e-12)}), where the slope is {spoilt[-1].coef[1]:.2e}. The "
-        f"line without that point stays put (to {show.under(ghosts, 1e-12)})."
+        f"An error ε in y₁ moves (b, m) by ε (AᵀA)⁻¹ Aᵀ e₁ = ε ({pull[0]:.4f}, {pull[1]:.4f}), for ε from 1 "
+        f"to {sizes[-1]:.0e} (to {show.under(errors, 1e-12)}), where the slope is {spoilt[-1].coef[1]:.2e}. "
+        f"The line without that point stays put (to {show.under(ghosts, 1e-12)})."
     )
 
 
@@ -42,9 +42,9 @@ def recursion() -> Claim:
     moves, e = np.diff(batch, axis=0), steps.predicted_residual[2:]
     own = np.sum(_design(x[2:]) * moves, axis=1)
     return show.claim(
-        f"At each of {len(moves)} steps, a refit of all rows so far moves the coefficients by gain times e (to "
-        f"{show.under(moves - steps.gain[2:] * e[:, None], 1e-12)}), and the row's own prediction by h e (to "
-        f"{show.under(own - steps.leverage[2:] * e, 1e-12)})."
+        f"At each of {len(moves)} steps, a refit of all rows so far moves the coefficients by gain times e "
+        f"(to {show.under(moves - steps.gain[2:] * e[:, None], 1e-12)}), and the row's own prediction by h e "
+        f"(to {show.under(own - steps.leverage[2:] * e, 1e-12)})."
     )
 
 
@@ -78,7 +78,7 @@ def leverage() -> Claim:
 
 
 def left_out() -> Claim:
-    show, rows = Figures("training and test error"), _every_deletion()
+    show, rows = Figures("training and test error"), _deletions(*lesson.EXTRA)
     missed, d, h = np.array([(row.measured_miss, row.residual, row.leverage) for row in rows]).T
     ratios = missed / d
     show.require(ratios >= 1)
@@ -90,27 +90,26 @@ def left_out() -> Claim:
 
 
 def cooks() -> Claim:
-    show, rows = Figures("influence"), _every_deletion()
+    show, rows = Figures("influence"), _deletions(*lesson.EXTRA)
     shifts = [
         (row.leverage * row.predicted_residual**2, row.leverage * (row.residual / (1 - row.leverage)) ** 2)
         - np.array(row.measured_shift)
         for row in rows
     ]
     scaled = [row.measured_shift / (row.fit.rank * row.fit.sigma**2) - row.cooks for row in rows]
-    far, off, both = (
-        lesson.deletion(*lesson.with_extra(kind), len(lesson.X)) for kind in ("far", "off", "both")
-    )
+    far, off, both = (_deletions(kind)[-1] for kind in ("far", "off", "both"))
     alone = influence(ols(*lesson.ALONE))
     show.require(far.leverage > 0.5, abs(off.residual) > abs(both.residual))
     show.require(
         max(far.cooks, off.cooks) < 1 < both.cooks, ~np.isinf(alone.cooks), ~np.isinf(alone.fit_shift)
     )
     return show.claim(
-        f"Those refits move the fitted values by h e² = h d² / (1 - h)² (to {show.under(shifts, 1e-11)}), which "
-        f"over rank times σ² is Cook's distance (to {show.under(scaled, 1e-11)}). It is {far.cooks:.3f} for high "
-        f"leverage alone, {off.cooks:.3f} for a large residual alone, and {both.cooks:.2f} for both. At h = "
-        f"{show(alone.leverage[-1], '1.0000')}, d is {show(alone.residual[-1], '0.0000')} and the distance is "
-        f"{show.undefined(alone.cooks[-1])}, not infinite."
+        f"Those refits move the fitted values by h e² = h d² / (1 - h)² (to {show.under(shifts, 1e-11)}), "
+        f"which over rank times σ² is Cook's distance (to {show.under(scaled, 1e-11)}). It is "
+        f"{far.cooks:.3f} for high leverage alone, {off.cooks:.3f} for a large residual alone, and "
+        f"{both.cooks:.2f} for both. At h = {show(alone.leverage[-1], '1.0000')}, d is "
+        f"{show(alone.residual[-1], '0.0000')} and the distance is {show.undefined(alone.cooks[-1])}, not "
+        "infinite."
     )
 
 
@@ -124,8 +123,8 @@ def masking() -> Claim:
     found = [np.array_equal(unmask(fit).outliers, fit.rows[lesson.SOUND :]) for fit in fits]
     show.require(np.diff(cluster) < 0, np.diff(sound) > 0, sound[-1] > cluster[-1], found)
     return show.claim(
-        f"As the far cluster grows from {sizes[0]} to {sizes[-1]} points, its largest Cook's distance falls from "
-        f"{cluster[0]:.2f} to {cluster[-1]:.3f}, while a sound point's rises from {sound[0]:.3f} to "
+        f"As the far cluster grows from {sizes[0]} to {sizes[-1]} points, its largest Cook's distance falls "
+        f"from {cluster[0]:.2f} to {cluster[-1]:.3f}, while a sound point's rises from {sound[0]:.3f} to "
         f"{sound[-1]:.3f}. Unmasking finds exactly the cluster at {sum(found)} of the {len(found)} sizes."
     )
 
@@ -148,11 +147,11 @@ def what_to_do() -> Claim:
     end = influence(ols(wide, wide**2)).cooks[0] * len(wide) / 4
     show.require(few < 0.05, many > 0.9, cost > 0, errors[0] > 5 * max(errors[1:]), end > 1)
     return show.claim(
-        f"A slip of 100σ puts the line {errors[0]:.2f}σ off at the centre, and removing it leaves {errors[1]:.2f}σ. "
-        f"But sound data has a point beyond 3σ with probability {few:.3f} among 10 and {many:.3f} among 1,000, so "
-        f"no one cut-off serves; removing such points raises the coefficients' squared error by {cost:.1%} over "
-        f"{len(y):,} samples. With the wrong form, an exact point of y = x² has {end:.1f} times the usual limit "
-        "on Cook's distance."
+        f"A slip of 100σ puts the line {errors[0]:.2f}σ off at the centre, and removing it leaves "
+        f"{errors[1]:.2f}σ. But sound data has a point beyond 3σ with probability {few:.3f} among 10 and "
+        f"{many:.3f} among 1,000, so no one cut-off serves; removing such points raises the coefficients' "
+        f"squared error by {cost:.1%} over {len(y):,} samples. With the wrong form, an exact point of y = x² "
+        f"has {end:.1f} times the usual limit on Cook's distance."
     )
 
 

@@ -64,8 +64,8 @@ def tied_parameters() -> Claim:
     (_, by_slope), (_, by_intercept) = nudge(0.01, slope=True), nudge(0.01, slope=False)
     return show.claim(
         f"Lifting both handles by 1 moves b by {show(both[0], '1.000')} and m by {show(both[1], '0.000')}; "
-        f"lifting the right one moves them by {show(one[0], '-0.043')} and {show(one[1], '0.109')}. A step of "
-        f"0.01 adds {show(by_slope, '0.0204')} to the SSE in m and {show(by_intercept, '0.0008')} in b, a "
+        f"lifting the right one moves them by {show(one[0], '-0.043')} and {show(one[1], '0.109')}. A step "
+        f"of 0.01 adds {show(by_slope, '0.0204')} to the SSE in m and {show(by_intercept, '0.0008')} in b, a "
         f"ratio of {show(by_slope / by_intercept, '25.5')}."
     )
 
@@ -88,7 +88,8 @@ def valley() -> Claim:
     show.require(abs(found.slope - m) < surveys.FINE_STEP / 2 < abs(found.intercept - b))
     return show.claim(
         f"The fine grid's best line is {show(abs(found.slope - m), '0.0000286')} off in m, but "
-        f"{show(abs(found.intercept - b), '0.000129')} off in b: more than half its step of {surveys.FINE_STEP}."
+        f"{show(abs(found.intercept - b), '0.000129')} off in b: more than half its step of "
+        f"{surveys.FINE_STEP}."
     )
 
 
@@ -106,10 +107,11 @@ def mean_point() -> Claim:
     show, sets, grid = Figures("mean point"), surveys.invariants(), surveys.handle_grid()
     show.require(np.abs(grid.gap) > 1e-9)
     return show.claim(
-        f"The fit passes through ({show(X.mean(), '4.5')}, {show(heights(best_fit().coef, X.mean()), '4.9125')}), "
-        f"and through the mean point of {show(sets.sets, '145')} data sets (to {show.under(sets.gap, 1e-9)}). "
-        f"The opening line passes {show(_opening().gap, '1.08')} below. None of the grid's "
-        f"{show(len(grid.gap), '10,201')} lines does: the nearest misses by {np.abs(grid.gap).min():.5f}."
+        f"The fit passes through ({show(X.mean(), '4.5')}, "
+        f"{show(heights(best_fit().coef, X.mean()), '4.9125')}), and through the mean point of "
+        f"{show(sets.sets, '145')} data sets (to {show.under(sets.gap, 1e-9)}). The opening line passes "
+        f"{show(_opening().gap, '1.08')} below. None of the grid's {show(len(grid.gap), '10,201')} lines "
+        f"does: the nearest misses by {np.abs(grid.gap).min():.5f}."
     )
 
 
@@ -118,8 +120,8 @@ def residuals() -> Claim:
     sizes = np.abs(grid.residual_sum)
     show.require(sizes > 1e-9)
     return show.claim(
-        f"At the fit |Σd| is {show.under(d.sum(), 1e-13)} and |Σx d| is {show.under(X @ d, 1e-12)}. On the grid "
-        f"|Σd| is never under {sizes.min():.4f} and reaches {show(sizes.max(), '40.7')}; for every line "
+        f"At the fit |Σd| is {show.under(d.sum(), 1e-13)} and |Σx d| is {show.under(X @ d, 1e-12)}. On the "
+        f"grid |Σd| is never under {sizes.min():.4f} and reaches {show(sizes.max(), '40.7')}; for every line "
         f"Σd = n (ȳ - m x̄ - b), to {show.under(grid.residual_sum - len(X) * grid.gap, 1e-12)}."
     )
 
@@ -129,10 +131,11 @@ def r_squared() -> Claim:
     r, negative = np.corrcoef(X, Y)[0, 1], np.mean(grid.r2 < 0)
     show.require(negative > 0.5)
     return show.claim(
-        f"SST {show(fit.sst, '28.29')} and SSE {show(fit.sse, '1.1682')} give R² {show(fit.r2, '0.9587')} = r², "
-        f"with r = {show(r, '0.9791')}. That holds on all {sets.sets} sets (to {show.under(sets.r2_gap, 1e-12)}), "
-        f"but only at the fit: the opening line is {show(r**2 - _opening().r2, '0.6656')} off. On the grid "
-        f"{negative:.0%} of the lines have R² below 0, down to {show(grid.r2.min(), '-7.32')}."
+        f"SST {show(fit.sst, '28.29')} and SSE {show(fit.sse, '1.1682')} give R² {show(fit.r2, '0.9587')} = "
+        f"r², with r = {show(r, '0.9791')}. That holds on all {sets.sets} sets (to "
+        f"{show.under(sets.r2_gap, 1e-12)}), but only at the fit: the opening line is "
+        f"{show(r**2 - _opening().r2, '0.6656')} off. On the grid {negative:.0%} of the lines have R² below "
+        f"0, down to {show(grid.r2.min(), '-7.32')}."
     )
 
 
@@ -159,9 +162,9 @@ def badge() -> Claim:
     show.require(near.near_optimal, not far.near_optimal, f"{cut:.2f}" == f"{fit.mse:.2f}")
     return show.claim(
         f"Its cut is MSE {show(cut, '0.1504')}, which prints as {cut:.2f}, as the best does. With the right "
-        f"handle up 0.1 the MSE is {show(near.ratio, '1.0178')} times the best, and the badge stays on; up 0.2 "
-        f"it is {show(far.ratio, '1.0714')}, and off. {show(surveys.handle_grid().near_optimal.sum(), '6')} "
-        "lines of the grid earn it."
+        f"handle up 0.1 the MSE is {show(near.ratio, '1.0178')} times the best, and the badge stays on; up "
+        f"0.2 it is {show(far.ratio, '1.0714')}, and off. "
+        f"{show(surveys.handle_grid().near_optimal.sum(), '6')} lines of the grid earn it."
     )
 
 
@@ -172,8 +175,8 @@ def all_x_equal() -> Claim:
     return show.claim(
         f"The fit has slope {show(fit.coef[1], '0.00')} at height {show(fit.coef[0], '4.00')}, SSE "
         f"{show(fit.sse, '18')}, SST {show(fit.sst, '18')}, R² {show(fit.r2, '0.00')} and r "
-        f"{show.undefined(fit.r)}. Slopes {', '.join(f'{slope:g}' for slope in edges.TIED_SLOPES)} through the "
-        f"mean point have SSE {ties}, so flat is a convention."
+        f"{show.undefined(fit.r)}. Slopes {', '.join(f'{slope:g}' for slope in edges.TIED_SLOPES)} through "
+        f"the mean point have SSE {ties}, so flat is a convention."
     )
 
 
@@ -185,10 +188,11 @@ def thresholds() -> Claim:
     gaps = [edges.edge(edges.library_slope, unit)[1] / edges.TIED_X - 1 for unit in (1, edges.NANOMETRE, 1e9)]
     show.require(sloped == math.nextafter(flat, math.inf), after > 1e4, max(gaps) < min(1e-14, 4 * min(gaps)))
     return show.claim(
-        f"With the rule 'flat when n Σx² - (Σx)² < {edges.NAIVE_CUT:.0e}', one ulp at x = {flat:.7f} takes the "
-        f"slope from {show(before, '0')} to {after:,.0f}; with x in nanometres it gives the eight points slope "
-        f"{show(naive, '0')}. The library gives {show(ours * edges.NANOMETRE, '0.8036')} a nanometre. Its own "
-        f"edge is where x varies by {min(gaps):.0e} to {max(gaps):.0e} of its size, in units from 1e-9 to 1e9."
+        f"With the rule 'flat when n Σx² - (Σx)² < {edges.NAIVE_CUT:.0e}', one ulp at x = {flat:.7f} takes "
+        f"the slope from {show(before, '0')} to {after:,.0f}; with x in nanometres it gives the eight points "
+        f"slope {show(naive, '0')}. The library gives {show(ours * edges.NANOMETRE, '0.8036')} a nanometre. "
+        f"Its own edge is where x varies by {min(gaps):.0e} to {max(gaps):.0e} of its size, in units from "
+        "1e-9 to 1e9."
     )
 
 

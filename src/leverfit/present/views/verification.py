@@ -41,5 +41,6 @@ def _digits(verification: Verification) -> str:
     return (
         f"Against the exact fit of the data as stored, {whose} "
         f"{count(math.floor(verification.digits), 'correct digit')}. The columns' condition number is about "
-        f"{number(verification.condition, 2)}. These checks test the arithmetic, not the model: audit does that."
+        f"{number(verification.condition, 2)}. These checks test the arithmetic, not the model: audit does "
+        "that."
     )

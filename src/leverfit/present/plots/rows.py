@@ -1,0 +1,128 @@
+"""The drawings in which each row of a fit is a point."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from leverfit.arrays import Floats
+from leverfit.core.fit import Fit
+from leverfit.core.reader import NO_ROWS
+from leverfit.diagnose.unmask import Unmasked
+from leverfit.lazy import lazy
+from leverfit.present.density import MOST_SINGLE, Limits, limits
+from leverfit.present.panels import Line, Panel, Panels, fit_line, is_simple, largest
+from leverfit.present.plots.canvas import BLUE, Drawing, count_along, remark
+from leverfit.present.plots.points import LINEAR, Group, Notable, bulk, paint_line, paint_points
+
+_MOST_NAMED, _LEADING = 6, 3
+_MOST_STEMS = 300
+_LINEAR_SDS = 10
+
+
+class Sheet:
+    """The drawings of one fit, which all mark and name the same rows."""
+
+    def __init__(self, fit: Fit, unmasked: Unmasked | None = None, picked: Group | None = None) -> None:
+        self.fit, self.unmasked, self._picked = fit, unmasked, picked
+        self.panels = Panels(fit, unmasked, also=picked.rows if picked else NO_ROWS)
+
+    @lazy
+    def notable(self) -> Notable:
+        groups, named = [], self.panels.leading[:_LEADING].tolist()
+        if self._picked:
+            groups = [self._picked]
+            named = self._picked.rows.tolist() if len(self._picked.rows) <= _MOST_NAMED else []
+        elif found := self.unmasked:
+            groups = [
+                Group("outlier", "cross", found.outliers),
+                Group("good leverage", "square", found.good_leverage),
+            ]
+            if self.fit.n <= MOST_SINGLE:  # in long data chance alone makes thousands of these
+                groups += [
+                    Group("suspect", "triangle", found.suspects),
+                    Group("swamped", "ring", found.swamped),
+                ]
+            if len(found.outliers):
+                worst = found.outliers[largest(np.abs(found.outlier_scores), _MOST_NAMED - 1)]
+                named = list(dict.fromkeys([*worst.tolist(), *named[:1]]))
+        names = dict(zip(named, self.fit.source.labels(np.array(named, np.int64)), strict=True))
+        shown = len(self.panels.rows)
+        return Notable(
+            groups, names, "density of rows" if shown == self.fit.n else "density of a sample of the rows"
+        )
+
+    def drawing(self, panel: Panel, caption: str = "", linear_to: Limits = LINEAR) -> Drawing:
+        def paint(axes: Axes) -> None:
+            paint_points(axes, panel, self.notable, linear_to)
+            if not np.isfinite(panel.x + panel.y).any():
+                remark(axes, "Undefined for this fit")
+
+        return Drawing(panel.title, panel.x_label, panel.y_label, paint, caption)
+
+    def against(self, title: str, labels: tuple[str, str], x: Floats, y: Floats, *lines: Line) -> Panel:
+        """A panel of any two values per row."""
+        heights = (line.height for line in lines if not line.slope)
+        return Panel(self.panels.rows, x, y, "", title, *labels, limits(x), limits(y, *heights), lines)
+
+    def scatter(self, term: int, other: tuple[str, Fit] | None = None) -> Drawing:
+        """The data along one term. With one predictor, `other` is a second named fit to show."""
+        panel, name = self.panels.scatter(term), self.fit.terms[term]
+        if len(self.fit.design.coder.names) > 1:
+            caption = f"With the other terms allowed for, the line's slope is the coefficient of {name}."
+            return self.drawing(panel, caption)
+        caption = "Every row, and the least-squares line."
+        if other is None or not is_simple(self.fit):
+            return self.drawing(panel, caption)
+        plain = self.drawing(replace(panel, lines=[replace(panel.lines[0], label="all rows")]))
+        line = fit_line(other[1], term)
+
+        def paint(axes: Axes) -> None:
+            plain.paint(axes)
+            paint_line(axes, line.height, line.slope, "other", other[0])
+
+        return replace(plain, paint=paint, caption=f"{caption} The dashed line is the fit {other[0]}.")
+
+    def observed(self) -> Drawing:
+        fitted = self.panels.residuals()
+        y, labels = fitted.x + self.panels.measures.residual, (fitted.x_label, self.fit.response)
+        return self.drawing(self.against("Observed against fitted", labels, fitted.x, y, Line("fit", 0, 1)))
+
+    def residuals(self) -> Drawing:
+        caption = (
+            "An even band is as it should be. A bend calls for another term, and a fan for robust errors."
+        )
+        panel = self.panels.residuals()
+        return self.drawing(panel, caption, (np.inf, bulk(panel.y)))
+
+    def quantiles(self) -> Drawing:
+        caption = "Normal noise follows the grey line. Ends that leave it show skew or heavy tails."
+        return self.drawing(self.panels.quantiles(), caption, (np.inf, _LINEAR_SDS))
+
+    def leverage(self) -> Drawing:
+        caption = "A row past a dotted contour has that Cook's distance: alone, it moves the fit that much."
+        return self.drawing(self.panels.leverage(), caption, (np.inf, _LINEAR_SDS))
+
+    def robust(self) -> Drawing:
+        caption = (
+            "Each row judged by the majority's fit. Outliers that also lie far to the right pull hardest."
+        )
+        panel = self.panels.robust()
+        radius = max((curve.x[0] for curve in panel.curves), default=0)
+        return self.drawing(panel, caption, (10 if radius < 10 else 100, _LINEAR_SDS))
+
+    def cooks(self) -> Drawing:
+        cooks, cut = self.panels.measures.cooks, Line("limit", 4 / self.fit.n, label="4/n")
+        labels = ("position in the input", "Cook's distance")
+        panel = self.against("Each row's own influence", labels, self.panels.rows.astype(float), cooks, cut)
+        panel = replace(panel, y_limits=(0, limits(cooks, 0.0, cut.height)[1]))
+        plain = self.drawing(panel)
+        return replace(plain, paint=partial(_with_stems, plain, panel))
+
+
+def _with_stems(drawing: Drawing, panel: Panel, axes: Axes) -> None:
+    drawing.paint(axes)
+    count_along(axes)
+    if len(panel.rows) <= _MOST_STEMS:
+        axes.vlines(panel.x, 0, panel.y, color=BLUE, linewidth=0.7, alpha=0.6)
