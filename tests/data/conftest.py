@@ -31,11 +31,9 @@ def plain(column):
     return [None if math.isnan(value) else value for value in column.tolist()]
 
 
-def read_all(data, names="x y", *, numeric=(), categorical=(), id=None, first_size=None, **options):
+def read_all(data, names="x y", *, numeric=(), categorical=(), id=None, **options):
     names = names.split() if isinstance(names, str) else names
     table = open_table(data, names, ReadOptions(**options))
-    if first_size:
-        table.first_size = first_size
     found = {name: table.resolve(name) for name in names}
     if not all(found.values()):
         raise LookupError("no such column")
@@ -55,7 +53,7 @@ def on_route(route):
             patch.setattr(streamed, "MEMORY_BUDGET", 0)
             patch.setattr(text, "BLOCK_BYTES", 60)
             patch.setattr(text, "TAIL_BYTES", 100)
-        yield 10 if "streamed" in route else None
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -71,8 +69,8 @@ def read_by(tmp_path_factory):
     def read_file(route, content, *arguments, **keywords):
         path = folder / "table [1].csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        with on_route(route) as first_size:
-            return read_all(path, *arguments, first_size=first_size, **keywords)
+        with on_route(route):
+            return read_all(path, *arguments, **keywords)
 
     read_file.routes = ROUTES
     return read_file

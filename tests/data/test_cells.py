@@ -146,3 +146,8 @@ def test_any_float_reads_back_exactly(value):
 @given(st.dates(date(1000, 1, 1)), st.sampled_from(["%Y-%m-%d", "%d.%m.%Y", "%d %b %Y", "%A, %B %d, %Y"]))
 def test_any_date_reads_back(day, form):
     assert spelling.read_date(day.strftime(form), "dmy") == (day - date(1970, 1, 1)).days
+
+
+def test_words_at_the_top_do_not_make_categories_of_numbers(column):
+    with pytest.raises(InputError, match="starts with words such as '<LOD'"):
+        column(["<LOD"] * 50 + [f"{i}.5" for i in range(20)])

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from leverfit import InputError
-from leverfit.data import delimited, text
+from leverfit.data import text
 from leverfit.data.open import open_table
 
 X, Y = [i + 0.5 for i in range(40)], [float(i * i % 17 - 3) for i in range(40)]
@@ -211,7 +211,6 @@ def test_limits(read, tmp_path, monkeypatch):
     path.write_text("x,y" + "," * 100_000 + "\n1,2\n")
     with pytest.raises(InputError, match="limit is 100,000"):
         read(path)
-    monkeypatch.setattr(delimited, "FIRST_BLOCK_BYTES", 10)
     monkeypatch.setattr(text, "LONGEST_LINE", 1000)
     with pytest.raises(InputError, match="line of over"):
         read(path)

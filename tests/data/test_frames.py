@@ -159,3 +159,18 @@ for data in ({{"x": [1.5], "g": ["a"]}}, "a.csv"):
 print(*sys.modules.keys() & {{"polars", "pandas", "pyarrow", "dask"}})
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b""
+
+
+def test_digits_that_were_made_text_are_categories(read, make):
+    codes = [f"{i:03}" for i in range(600)]
+    data = make({"g": codes, "x": codes, "y": [*codes[1:], "2.5"]})
+    columns = read(data, "g x y", numeric="x").columns
+    assert columns == {"g": codes, "x": list(range(600)), "y": [*range(1, 600), 2.5]}
+
+
+def test_integers_of_any_width_are_numbers(read):
+    assert read({"x": [2**70, None], "y": [2**63, 1]}).columns == {"x": [2.0**70, None], "y": [2.0**63, 1]}
+    assert read(pl.DataFrame({"x": [2**70], "y": [1]}, dict.fromkeys("xy", pl.Int128))).columns == {
+        "x": [2.0**70],
+        "y": [1],
+    }

@@ -15,8 +15,10 @@ from leverfit.data.records import ALIGNED, QuoteError, Record, records, split_li
 from leverfit.data.rows import EDGE_ROWS, TOTAL_WORDS, RowJudge
 from leverfit.data.text import Block
 
+_MOST_PADDING = 40
 _HIDDEN_POINT = "\x01"
 _USUAL_MISSING = ("NA", "?", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", ".", "-")
+_SAFE_START = b'0123456789-"'
 _LOWER_CASE = np.uint64(0x2020202020202020)
 
 
@@ -50,7 +52,7 @@ def read_block(
     kept_lines = [number for number, _ in judge.data_among(judged, block.is_last, is_unfinished)]
     is_kept[doubtful] = np.isin(lines[doubtful], kept_lines)
     columns = (
-        _parse(_only(text, rows, is_kept, judge.layout), judge.layout, places, readers) if places else {}
+        _parse(*_only(text, rows, is_kept, judge.layout), judge.layout, places, readers) if places else {}
     )
     if columns is None:
         return None
@@ -73,10 +75,16 @@ def _unusual(text: bytes, rows: scanner.Rows, layout: Layout) -> Mask:
     if ((last == separator) | (last <= scanner.SPACE) | is_empty_quote).any():
         unusual |= _is_blank_after_first_cell(data, rows, layout.width)
 
-    firsts = rows.starts.copy()
-    for _ in range(3):  # past padding and an opening quote
-        firsts += (data[firsts] == scanner.SPACE) | (data[firsts] == scanner.QUOTE)
-    lettered = np.flatnonzero((data[firsts] >= ord("A")) | (data[firsts] == ord("#")))
+    firsts, first = rows.starts.copy(), data[rows.starts]
+    padded = np.flatnonzero((first == scanner.SPACE) | (first == scanner.QUOTE))
+    while len(padded) and firsts[padded[0]] - rows.starts[padded[0]] < _MOST_PADDING:
+        firsts[padded] += 1
+        first[padded] = data[firsts[padded]]
+        padded = padded[(first[padded] == scanner.SPACE) | (first[padded] == scanner.QUOTE)]
+    unusual[padded] = True
+    lettered = np.flatnonzero((first >= ord("A")) | (first == ord("#")))
+    if not len(lettered):
+        return unusual
     words = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))[np.minimum(firsts[lettered], len(text) - 8)]
     openings = ["#", *TOTAL_WORDS]
     if layout.header:
@@ -97,18 +105,31 @@ def _is_blank_after_first_cell(data: scanner.Bytes, rows: scanner.Rows, width: i
     return before == through
 
 
-def _only(text: bytes, rows: scanner.Rows, is_kept: Mask, layout: Layout) -> bytes:
-    """The kept rows under a made-up header, which also stops polars from taking the first bytes for a zlib stream."""
+def _only(text: bytes, rows: scanner.Rows, is_kept: Mask, layout: Layout) -> tuple[bytes, bool]:
+    """The kept rows, and whether they are under a made-up header.
+
+    Polars counts the columns of the first line, and takes some first bytes for those of a compressed stream.
+    """
+    if (
+        is_kept.all()
+        and rows.ends[-1] == len(text)
+        and rows.separators[0] == layout.width - 1
+        and text[0] in _SAFE_START
+    ):
+        return text, False
     header = layout.separator.join(f"c{place}" for place in range(layout.width)).encode() + b"\n"
     changes = np.flatnonzero(np.diff(is_kept, prepend=False, append=False))
     view, bounds = memoryview(text), np.append(0, rows.ends)[changes].tolist()
-    return b"".join(
-        [header, *(view[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))]
-    )
+    runs = (view[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
+    return b"".join([header, *runs]), True
 
 
 def _parse(
-    text: bytes, layout: Layout, places: Mapping[str, int], readers: Mapping[str, ColumnReader]
+    text: bytes,
+    has_header: bool,
+    layout: Layout,
+    places: Mapping[str, int],
+    readers: Mapping[str, ColumnReader],
 ) -> dict[str, Any] | None:
     """The columns, as numbers where polars reads every cell just as the column's reader would."""
     marks = {name: reader.cells.plain_mark() for name, reader in readers.items()}
@@ -116,19 +137,20 @@ def _parse(
     # Asked for decimal commas, polars takes points too, and those may mark thousands. So they are hidden from it.
     if hides_points := decimal == "," and b"." in text:
         if _HIDDEN_POINT.encode() in text or layout.separator == ".":
-            return _parse(text, layout, places, {})
+            return _parse(text, has_header, layout, places, {})
         text = text.replace(b".", _HIDDEN_POINT.encode())
     numbers = {
         f"c{places[name]}": pl.Float64 if mark else pl.Int64
         for name, mark in marks.items()
         if mark in (decimal, "")
     }
-    start = text[: 1 << 16].replace(layout.separator.encode(), b"\n").replace(b"\r", b"\n")
-    missing = next((word for word in _USUAL_MISSING if f"\n{word}\n".encode() in start), None)
+    seen = {cell for _, cells in layout.sample for cell in cells}
+    missing = next((word for word in _USUAL_MISSING if word in seen), "NA" if b"N" in text else None)
     for types in (numbers, {}) if numbers else ({},):
         try:
             frame = pl.read_csv(
                 text,
+                has_header=has_header,
                 separator=layout.separator,
                 schema={f"c{place}": types.get(f"c{place}", pl.String) for place in range(layout.width)},
                 columns=sorted(places.values()),

@@ -10,7 +10,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -20,15 +20,16 @@ from leverfit.data.source import Categories, Column, ReadOptions
 from leverfit.errors import InputError
 from leverfit.wording import listing
 
-HEAD_CELLS = 200
+HEAD_CELLS = 30
 """How many filled cells decide a column's kind."""
 
 Role: TypeAlias = Literal["numeric", "categorical", "any"]
 Scan: TypeAlias = Callable[[str], Iterable[str]]
-"""Gives, lazily and from the top, the cells of the whole column in which a regular expression is found."""
+"""Gives, lazily and from the top, the column's non-empty cells in which a regular expression is found."""
 Locate: TypeAlias = Callable[[int], str]
 
 _PADDING = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
+_FEW_LEVELS = 12
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -55,12 +56,16 @@ def missing_codes(options: ReadOptions) -> tuple[frozenset[str], tuple[float, ..
 class CellReader:
     """Reads the text cells of one column. With `doubt_point`, '1.234' does not prove a decimal point."""
 
+    has_types = False
+    """Whether the input could have held numbers as numbers, so that '1', '2' were made text on purpose."""
+
     def __init__(self, name: str, role: Role, options: ReadOptions, scan: Scan, doubt_point: bool = False):
         self.name, self.role, self.options = name, role, options
         self.scan, self.doubt_point = scan, doubt_point
         self._missing_texts, self._missing_values = missing_codes(options)
         self._notes: dict[str, None] = {}
         self._currency = ""
+        self._numeric_levels: set[str] = set()
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -70,9 +75,9 @@ class CellReader:
     def read_list(self, cells: list[str | None], locate: Locate) -> Column:
         """The column that these cells spell."""
         mark = None if self.options.na else self.plain_mark()
-        if mark is not None and mark != ",":
+        if mark is not None:
             texts = [cell or "" for cell in cells]
-            if (mark or "." not in "".join(texts)) and (values := spelling.bare_numbers(texts)):
+            if (mark or "." not in "".join(texts)) and (values := spelling.bare_numbers(texts, mark or ".")):
                 return np.array(values)
         return self.read(encode(cells), locate)
 
@@ -111,13 +116,19 @@ class CellReader:
     @cached_property
     def head(self) -> list[str]:
         """The first filled cells."""
+        first = list(islice(self.scan(""), HEAD_CELLS))
+        if not self.options.na and " " not in "".join(first) and _are_bare(first):
+            return first
         return list(islice(self._filled(r"\S"), HEAD_CELLS))
 
     @cached_property
     def kind(self) -> Literal["number", "date", "text"]:
+        if self.has_types and self.role != "numeric" and self._all_digits():
+            self._note("Read {} as categories: the cells are text, though all digits.")
+            return "text"
         if self.role == "categorical":
             return "number" if self._all_exact_numbers() else "text"
-        if spelling.bare_numbers(self.head):
+        if _are_bare(self.head):
             return "number"
         counts = Counter(self.head)
         if counts and all(text.lower() in ("true", "false") for text in counts):
@@ -136,6 +147,10 @@ class CellReader:
             self._note("Read {} as dates, counted in days since 1970.")
             return "date"
         return "text"
+
+    def _all_digits(self) -> bool:
+        is_whole = re.compile(r"-?\d+").fullmatch
+        return bool(self.head) and all(map(is_whole, chain(self.head, self.scan(r"[^\d-]|\d-|-$"))))
 
     def _all_exact_numbers(self) -> bool:
         """Whether every cell is a number, and none an integer that float64 would round."""
@@ -287,6 +302,7 @@ class CellReader:
         elif text in spelling.MISSING_ANYWHERE:
             self._note(f"In {{}}, read {text!r} as missing, not as a category.")
             return None
+        self._count_level(text)
         usual = self._spellings.setdefault(folded := text.casefold(), text)
         if usual == text:
             return text
@@ -304,9 +320,29 @@ class CellReader:
         self._note(f"In {{}}, read {pair} as one category; C({self._in_formula}) keeps them apart.")
         return usual
 
+    def _count_level(self, text: str) -> None:
+        """Words at the top of a column, such as '<LOD' in a sorted one, must not make categories of its numbers."""
+        if (
+            self.role == "any"
+            and not self.head[0].lstrip("-").isdigit()
+            and text[-1].isdigit()
+            and spelling.is_value(text)
+        ):
+            self._numeric_levels.add(text)
+            if len(self._numeric_levels) > max(_FEW_LEVELS, len(self._spellings) - len(self._numeric_levels)):
+                raise CellError(
+                    f"Column {self.name!r} holds numbers such as {text!r}, but starts with words such as "
+                    f"{self.head[0]!r}. Correct the words, or mark them as missing with {option('na', self.head[0])}. "
+                    f"If the column holds categories, write C({self._in_formula})."
+                )
+
     def _note(self, sentence: str) -> None:
         if len(self._notes) < 6:
             self._notes[sentence] = None
+
+
+def _are_bare(cells: list[str]) -> bool:
+    return bool(spelling.bare_numbers(cells) or spelling.bare_numbers(cells, ","))
 
 
 def _composed(text: str) -> str:
@@ -320,7 +356,7 @@ def _is_mixed(text: str) -> bool:
 def _are_measurements(cells: Iterable[str]) -> bool:
     """Whether these are many numbers with one unit, such as '12.5 kg', which nobody means as categories."""
     units = Counter(found[1] for text in cells if (found := re.fullmatch(r"[-+]?[\d.,]+ ?(\D{1,8})", text)))
-    return any(count > 12 for count in units.values())
+    return any(count > _FEW_LEVELS for count in units.values())
 
 
 def encode(cells: Sequence[str | None]) -> Categories:

@@ -19,8 +19,10 @@ from leverfit.arrays import Integers
 from leverfit.data.cells import encode
 from leverfit.data.columns import notes_of, simplify
 from leverfit.data.labels import joined
+from leverfit.data.memory import MemorySource
 from leverfit.data.pieces import Piece
 from leverfit.data.source import Batch, Categories, Source
+from leverfit.data.streamed import concatenated
 from leverfit.errors import InputError
 
 T = TypeVar("T")
@@ -109,6 +111,7 @@ class ClusterSource(Source):
         self._origin = reader.origin or "the data"
         self.label_name, self.has_labels = reader.label_name, reader.has_labels
         self.paths = getattr(reader, "paths", ())
+        self._width = len(reader.readers)
         self._digests: list[int] | None = None
         self._survey(reader, {} if glances is None else glances)
         self._reader = _opaque(reader)
@@ -170,6 +173,16 @@ class ClusterSource(Source):
             raise InputError(_CHANGED)
         self._digests = digests
         return result
+
+    def loaded_if_small(self, budget: int | None = None) -> Source:
+        if budget is None or self._starts[-1] * 8 * (self._width + 1) > budget:
+            return self
+        batches, labels = zip(*self.map_labelled(lambda batch: batch), strict=True)
+        columns = {
+            name: concatenated([each.columns[name] for each in batches]) for name in batches[0].columns
+        }
+        ids = (self.label_name, joined(labels)) if self.has_labels else None
+        return MemorySource(self._starts[-1], columns, ids=ids, paths=self.paths, notes=self.notes)
 
     def label_batches(self) -> Iterator[Any]:
         return self._watched(self._tasks(lambda reader, piece, start: reader.labels_of(piece, start)))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -50,13 +51,16 @@ class ColumnReader:
         options: ReadOptions,
         whole: Callable[[], Iterable[Raw]],
         doubt_point: bool = False,
+        has_types: bool = False,
     ):
         self.name, self.role, self.options, self.whole = name, role, options, whole
-        self._doubt_point = doubt_point
+        self._doubt_point, self._has_types = doubt_point, has_types
 
     @cached_property
     def cells(self) -> CellReader:
-        return CellReader(self.name, self.role, self.options, self._scan, self._doubt_point)
+        cells = CellReader(self.name, self.role, self.options, self._scan, self._doubt_point)
+        cells.has_types = self._has_types
+        return cells
 
     def read(self, raw: Raw, locate: Locate) -> Column:
         plain = simplify(raw, self.name)
@@ -108,7 +112,8 @@ class ColumnReader:
             if isinstance(plain, Categories):
                 plain = [plain.levels[code] for code in plain.codes.tolist() if code >= 0]
             if isinstance(plain, list):
-                yield from filter(re.compile(pattern).search, filter(None, plain))
+                filled = filter(None, plain)
+                yield from filter(re.compile(pattern).search, filled) if pattern else filled
             elif not isinstance(plain, np.ndarray):
                 from leverfit.data.series import matching
 
@@ -202,7 +207,14 @@ def _from_objects(items: list[Any], name: str) -> Any:
         raise InputError(
             f"Column {name!r} holds objects of type {strange}. Use real numbers, dates, booleans or text."
         )
-    if not any(issubclass(each, str | bytes | date) for each in types) and not any(map(_is_large, items)):
+    if types and all(issubclass(each, int | np.integer) for each in types):
+        integers = [int(item or 0) for item in items]
+        dtype = np.int64 if min(integers) < 0 else np.uint64
+        with suppress(OverflowError):
+            return np.ma.masked_array(np.array(integers, dtype), [item is None for item in items])
+    if not any(issubclass(each, str | bytes | date) for each in types):
+        if any(map(_is_large, items)):  # as signed text they are numbers, yet stay apart as categories
+            return [None if item is None else f"{item:+}" for item in items]
         return np.array([math.nan if item is None else float(item) for item in items])
     has_commas = any(isinstance(item, str) and re.search(r"\d,\d", item) for item in items)
     return [_cell(item, has_commas) for item in items]

@@ -1,38 +1,34 @@
 """Delimited text. Python splits small files and irregular blocks; polars, the rest (see bulk.py)."""
 
 import sys
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
 
+from leverfit.data.columns import Raw
 from leverfit.data.files import InputFile
 from leverfit.data.layout import HEAD_LINES, HeadedTable, find_layout
 from leverfit.data.pieces import PART_BYTES, Piece, Spread
 from leverfit.data.records import QuoteError, Record, records, split_lines
-from leverfit.data.rows import RowJudge
+from leverfit.data.rows import EDGE_ROWS, RowJudge
 from leverfit.data.source import ReadOptions, Selection, Source
-from leverfit.data.streamed import StreamedSource
+from leverfit.data.streamed import StreamedSource, after
 from leverfit.data.text import ENCODING_REMEDY, LONGEST_LINE, Block, TextFile
 from leverfit.errors import InputError
-
-FIRST_BLOCK_BYTES = 512 << 10
 
 
 def _is_small(data: bytes) -> bool:
     """Whether Python reads this sooner than polars, whose import takes as long as half a megabyte does."""
-    return len(data) < (20_000 if "polars" in sys.modules else FIRST_BLOCK_BYTES)
+    return len(data) < (20_000 if "polars" in sys.modules else 500_000)
 
 
 class DelimitedTable(HeadedTable):
     def __init__(self, file: InputFile, wanted: Sequence[str], options: ReadOptions):
         self.file, self.text, self.options = file, TextFile(file, options.encoding), options
-        with closing(self.text.blocks(FIRST_BLOCK_BYTES)) as blocks:
-            head = next(blocks).data
-            if head.count(b"\n") < 10:
-                head += next(blocks, Block(b"", 1, True)).data
+        head = self.text.head(HEAD_LINES)
         if not head.strip():
             raise InputError(f"{file.origin} is empty: it has no header and no rows.")
         if b"\0" in head:
@@ -41,10 +37,10 @@ class DelimitedTable(HeadedTable):
                 f"{file.origin}, line {line} holds a NUL byte: the file is damaged, is not a table, "
                 f"or has an unusual encoding. {ENCODING_REMEDY}"
             )
-        lines = split_lines(head.decode(errors="replace"))[:HEAD_LINES]
+        lines = split_lines(head.decode(errors="replace"))
         super().__init__(find_layout(lines, wanted, options.sep, file.origin), file.origin)
-        # Enough rows, even of a wide file, to settle what its columns hold.
-        self.first_size = min(max(FIRST_BLOCK_BYTES, 300 * len(lines[-1])), 32 << 20)
+        sample = self.layout.sample
+        self.sample_is_above_footer = bool(sample) and sum(map(bool, lines[sample[-1][0] :])) > EDGE_ROWS
 
     def resolve(self, name: str) -> str | None:
         found = super().resolve(name)
@@ -68,6 +64,7 @@ class DelimitedTable(HeadedTable):
 
 class DelimitedSource(StreamedSource):
     line_name = "line"
+    has_types = False
 
     def __init__(self, table: DelimitedTable, selection: Selection):
         super().__init__(selection, table.options, table.origin, table.layout.doubts_point())
@@ -75,18 +72,36 @@ class DelimitedSource(StreamedSource):
 
     def pieces(self, names: Sequence[str], *, as_stored: bool = False) -> Generator[Piece, None, None]:
         judge, skipped = self._judge(), self.table.layout.body
-        line, unfinished = skipped + 1, b""
-        for block in self.table.text.blocks(self.table.first_size, skipped):
+        line, unfinished, is_first = skipped + 1, b"", True
+        for block in self.table.text.blocks(skipped):
             block = block._replace(data=unfinished + block.data)
             piece, line, unfinished = self._read(block, line, judge, names, as_stored)
             if len(unfinished) > LONGEST_LINE:
                 raise self._quote_error(line)
+            if (
+                is_first
+                and names == self.needed
+                and all(type(each) is list for each in piece.columns.values())
+            ):
+                self._first = piece
+            is_first = False
             yield piece
+
+    def whole(self, name: str) -> Iterator[Raw]:
+        """The rows that showed the layout settle most columns, with no further reading."""
+        place = self.table.place(name)
+        yield [cells[place] if place < len(cells) else "" for _, cells in self._sample]
+        yield from after(len(self._sample), super().whole(name))
+
+    @cached_property
+    def _sample(self) -> list[Record]:
+        rows = self.table.layout.sample if self.table.sample_is_above_footer else ()
+        return self._judge().data_among(rows, is_end=False)
 
     def parts(self, spread: Spread) -> list[tuple[range, int]]:
         """The bytes that each task on a cluster reads, and the number of their first line."""
         text, skipped = self.table.text, self.table.layout.body
-        spans = text.spans(PART_BYTES, skipped)
+        spans = list(text.spans(PART_BYTES, skipped))
         counts = spread(lambda span: text.block(span).data.count(b"\n"), spans[:-1])
         return list(zip(spans, accumulate(counts, initial=skipped + 1), strict=True))
 

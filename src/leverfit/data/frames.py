@@ -35,7 +35,9 @@ class _HeldTable(NamedTable):
         readers = []
         for name, raw in columns.items():
             if not is_ready(raw, self.options):
-                reader = ColumnReader(name, role_of(name, selection), self.options, [raw].__iter__)
+                reader = ColumnReader(
+                    name, role_of(name, selection), self.options, [raw].__iter__, has_types=True
+                )
                 columns[name] = reader.read(raw, source.locate)
                 readers.append(reader)
             column = columns[name]

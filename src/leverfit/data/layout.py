@@ -17,8 +17,8 @@ from leverfit.errors import InputError
 
 HEAD_LINES = 1000
 """The header must be among this many lines."""
-_SAMPLE_ROWS = 30
-_SAMPLE_CELLS = 20_000
+_SAMPLE_ROWS = 35
+_SAMPLE_CELLS = 50_000
 _SEPARATORS = {
     ",": "commas",
     ";": "semicolons",
@@ -53,11 +53,12 @@ class Layout:
 
     def doubts_point(self) -> bool:
         """Whether the file gives reason to think that '1.234' may mean a thousand and more."""
-        cells = [unpadded(cell) for _, row in self.sample for cell in row]
-        if self.separator != ";" and not any("," in cell for cell in cells):
-            return False
-        shown = {spelling.decimal_shown(cell) for cell in cells if "," in cell or "." in cell}
-        return "," in shown or (self.separator == ";" and "." not in shown)
+        cells = [cell for _, row in self.sample for cell in row]
+
+        def proves(mark: str) -> bool:
+            return any(spelling.decimal_shown(unpadded(cell)) == mark for cell in cells if mark in cell)
+
+        return proves(",") or (self.separator == ";" and not proves("."))
 
     def notes(self, line_name: str = "line") -> list[str]:
         notes = []

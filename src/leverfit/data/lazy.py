@@ -24,12 +24,14 @@ def polars_errors(origin: str, remedy: str) -> Iterator[None]:
 
 
 def frames_of(query: pl.LazyFrame, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """These columns in batches, then an empty frame, which has their types even if there are no rows."""
+    """These columns in batches; at least one, though it be empty."""
     # A name such as '*' or '^x$' must not be taken for a pattern, so columns are picked by position.
     places = {name: place for place, name in enumerate(query.collect_schema())}
     selected = query.select(pl.nth([places[name] for name in names] or [0]))
-    yield from filter(len, selected.collect_batches())
-    yield pl.DataFrame(schema=selected.collect_schema())
+    frames = filter(len, selected.collect_batches())
+    first = next(frames, None)
+    yield pl.DataFrame(schema=selected.collect_schema()) if first is None else first
+    yield from frames
 
 
 def columns_of(frame: pl.DataFrame, names: Sequence[str]) -> dict[str, pl.Series]:
@@ -61,12 +63,9 @@ class LazySource(StreamedSource):
                 columns = columns_of(frame, names)
                 for name, column in columns.items():
                     digests[name].update(_hashable(column).to_numpy().data)
-                if not frame.height:
-                    self._compare({name: digest.intdigest() for name, digest in digests.items()})
                 yield Piece(frame.height, columns, None if frame.height else 1.0)
-
-    def _compare(self, digests: dict[str, int]) -> None:
-        if any(self._digests.setdefault(name, digest) != digest for name, digest in digests.items()):
+        found = {name: digest.intdigest() for name, digest in digests.items()}
+        if any(self._digests.setdefault(name, digest) != digest for name, digest in found.items()):
             raise InputError(
                 "The LazyFrame gave other rows than on an earlier pass: its files changed, or its query has no "
                 "fixed order. Write it out with sink_parquet, and use that file."

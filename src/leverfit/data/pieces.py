@@ -36,13 +36,20 @@ class PieceReader(ABC):
 
     line_name: str | None = None
     """What the pieces' `lines` are, if they have any."""
+    has_types = True
+    """Whether each column has a type, unlike those of a text file or a sheet."""
 
     def __init__(self, selection: Selection, options: ReadOptions, origin: str, doubt_point: bool = False):
         self.selection, self.options, self.origin = selection, options, origin
         self.needed = tuple(dict.fromkeys([*selection.names, *filter(None, [selection.id])]))
         self.readers = {
             name: ColumnReader(
-                name, role_of(name, selection), options, partial(self.whole, name), doubt_point
+                name,
+                role_of(name, selection),
+                options,
+                partial(self.whole, name),
+                doubt_point,
+                self.has_types,
             )
             for name in selection.names
         }

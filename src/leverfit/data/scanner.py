@@ -75,7 +75,7 @@ def scan(text: bytes, separator: int) -> Rows | None:
     data = np.frombuffer(text, np.uint8)
     feeds, separators = bits_where(data, np.equal, LINE_FEED), bits_where(data, np.equal, separator)
     breaks, returns = feeds, np.zeros_like(feeds)
-    if b"\r" in text:
+    if has_returns := b"\r" in text:
         returns = bits_where(data, np.equal, RETURN)
         if (_shifted(returns, 0) & ~feeds).any():
             return None
@@ -90,7 +90,7 @@ def scan(text: bytes, separator: int) -> Rows | None:
         return None
     bounds = np.append(0, ends)
     lines = count_before(feeds, bounds) if has_quotes else np.arange(len(bounds))
-    stops = ends - 1 - (data[ends - 2] == RETURN)
+    stops = ends - 1 - ((data[ends - 2] == RETURN) if has_returns else 0)
     return Rows(bounds[:-1], stops, ends, lines, np.diff(count_before(separators, bounds)), separators)
 
 

@@ -37,7 +37,12 @@ def from_series(series: pl.Series, name: str) -> Any:
         return series.to_physical().to_numpy() / _PER_DAY[dtype.time_unit or "us"]
     if dtype in (pl.Date, pl.Null) or (isinstance(dtype, pl.Decimal) and dtype.scale):
         return series.cast(pl.Float64).to_numpy()
-    if dtype in (pl.String, pl.Categorical, pl.Time) or dtype.is_numeric():
+    if dtype.is_numeric():  # whole numbers of 128 bits
+        narrow = series.cast(pl.Int64, strict=False)
+        return from_series(
+            narrow if narrow.null_count() == series.null_count() else series.cast(pl.Float64), name
+        )
+    if dtype in (pl.String, pl.Categorical, pl.Time):
         text = series if dtype == pl.String else series.cast(pl.String)
         return text.to_list() if len(text) <= _FEW_CELLS else text
     raise InputError(f"Column {name!r} holds {dtype}. Use real numbers, dates, booleans or text.")
@@ -48,7 +53,7 @@ def matching(series: pl.Series, pattern: str) -> Iterator[str]:
     yield from filter(re.compile(pattern).search, filter(None, series.head(_FEW_CELLS).to_list()))
     for start in range(_FEW_CELLS, len(series), 50_000):
         part = series.slice(start, 50_000)
-        yield from part.filter(part.str.contains(pattern)).to_list()
+        yield from part.filter(part.str.contains(pattern or "(?s).")).to_list()
 
 
 def read_text(series: pl.Series, reader: CellReader, locate: Locate) -> Column:

@@ -96,6 +96,10 @@ class Source(ABC):
         """`function` of each batch, merged in order. There is always at least one batch."""
         return reduce(merge, self.map(function))
 
+    def loaded_if_small(self, budget: int | None = None) -> "Source":
+        """These rows in memory if they fit `budget` bytes; else, or if they are there already, this source."""
+        return self
+
     def map_labelled(self, function: Callable[[Batch], T]) -> Iterator[tuple[T, Any]]:
         """As `map`, each result with the labels of its batch's rows: an array that takes an array of offsets."""
         return self.map(lambda batch: (function(batch), np.arange(batch.start, batch.start + batch.size)))

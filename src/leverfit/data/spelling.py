@@ -49,7 +49,7 @@ def _number_pattern(decimal: str) -> re.Pattern[str]:
 
 
 _AS_ASCII = str.maketrans({"∞": "inf", **dict(zip("−–－＋．，％", "---+.,%", strict=True))})
-_BARE_CHARACTERS = re.compile(r"[-+.0-9eE ]*")
+_BARE_CHARACTERS = {mark: re.compile(f"[-+0-9eE {mark}]*") for mark in ".,"}
 _BARE = {
     ".": str.maketrans("D", "e", "," + SPACES),
     ",": str.maketrans("D,", "e.", "." + SPACES),
@@ -79,11 +79,11 @@ def is_number(text: str) -> bool:
     return bool(read_number(text) or (("," in text or "." in text) and read_number(text, ",")))
 
 
-def bare_numbers(cells: Sequence[str]) -> list[float] | None:
-    """The values, if each cell is empty or no more than digits, a point, a sign and an exponent. This is quick."""
-    if _BARE_CHARACTERS.fullmatch("".join(cells)):
+def bare_numbers(cells: Sequence[str], decimal: str = ".") -> list[float] | None:
+    """The values, if each cell is empty or just digits, a decimal mark, a sign and an exponent. It is quick."""
+    if _BARE_CHARACTERS[decimal].fullmatch("".join(cells)):
         with suppress(ValueError):
-            return [float(cell or "nan") for cell in cells]
+            return [float(cell.replace(",", ".") or "nan") for cell in cells]
     return None
 
 

@@ -34,11 +34,11 @@ class StreamedSource(PieceReader, Source):
         if self._first is None:
             with closing(self.pieces(self.needed, as_stored=True)) as pieces:
                 self._first = next(pieces)
-        first, seen = self._first, 0
-        yield first.columns[name]
-        for piece in self.pieces([name], as_stored=True) if first.share != 1 else ():
-            yield piece.columns[name][max(first.size - seen, 0) :]
-            seen += piece.size
+        yield self._first.columns[name]
+        if self._first.share != 1:
+            yield from after(
+                self._first.size, (piece.columns[name] for piece in self.pieces([name], as_stored=True))
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_first": None}
@@ -49,10 +49,10 @@ class StreamedSource(PieceReader, Source):
             for piece in pieces:
                 if piece.size or (piece.share == 1 and not start):
                     batch = self.convert(piece, start)
-                    if self.line_name:  # people type totals under text files and sheets
+                    if not self.has_types:
                         sums.add(batch)
                         if piece.share == 1 and sums.are_last_row(batch):
-                            batch, piece = without_last_row(batch, piece, self.line_name)
+                            batch, piece = without_last_row(batch, piece, self.line_name or "row")
                     yield batch, piece
                     start += piece.size
         self.notes = (*piece.notes, *notes_of(self.readers.values()))
@@ -90,15 +90,15 @@ class StreamedSource(PieceReader, Source):
         )
         return self.place(piece, start, position - start)
 
-    def loaded_if_small(self) -> Source:
-        """These rows in memory if they fit the budget, which the first piece usually tells; else this source."""
+    def loaded_if_small(self, budget: int | None = None) -> Source:
+        """The first piece usually tells whether the rows fit."""
         loaded: list[tuple[Batch, Any, Any]] = []
         row_bytes = 8 * (len(self.readers) + 1) + 32 * bool(self.selection.id)
         with closing(self._converted()) as batches:
             for batch, piece in batches:
-                if (batch.start + batch.size) * row_bytes / (
-                    piece.share or 1
-                ) > MEMORY_BUDGET and piece.share != 1:
+                if (batch.start + batch.size) * row_bytes / (piece.share or 1) > (
+                    budget or MEMORY_BUDGET
+                ) and piece.share != 1:
                     return self
                 ids = self.labels_of(piece, batch.start) if self.selection.id else None
                 loaded.append((batch, ids, piece.lines))
@@ -106,7 +106,7 @@ class StreamedSource(PieceReader, Source):
         parts, ids, lines = zip(*loaded, strict=True)
         return MemorySource(
             sum(batch.size for batch in parts),
-            {name: _concatenate([batch.columns[name] for batch in parts]) for name in self.readers},
+            {name: concatenated([batch.columns[name] for batch in parts]) for name in self.readers},
             ids=(self.selection.id, joined(ids)) if self.selection.id else None,
             lines=joined(lines) if self.line_name else None,
             origin=self.origin,
@@ -114,6 +114,13 @@ class StreamedSource(PieceReader, Source):
             paths=self.paths,
             notes=self.notes,
         )
+
+
+def after(count: int, parts: Iterator[Raw]) -> Iterator[Raw]:
+    """The parts of a column, without its first `count` cells."""
+    for part in parts:
+        yield part[count:] if count > 0 else part
+        count -= len(part)
 
 
 def pick(batches: Iterator[Any], positions: Integers) -> Any:
@@ -129,7 +136,7 @@ def pick(batches: Iterator[Any], positions: Integers) -> Any:
     return joined(parts)[back]
 
 
-def _concatenate(parts: Sequence[Any]) -> Column:
+def concatenated(parts: Sequence[Any]) -> Column:
     if not isinstance(parts[0], Categories):
         return np.concatenate(parts)
     levels = {

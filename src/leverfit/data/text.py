@@ -5,9 +5,8 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
 from typing import IO, Any, NamedTuple
 
 from charset_normalizer import from_bytes
@@ -58,11 +57,12 @@ class TextFile:
         with file.open() as stream:
             self._is_gzipped = stream.read(2) == b"\x1f\x8b"
         with self._bytes() as (_, stream):
-            sample = stream.read(_SAMPLE_BYTES)
+            sample = stream.read(_SAMPLE_BYTES if self._is_gzipped else min(_SAMPLE_BYTES, file.size))
         if len(sample) == _SAMPLE_BYTES and (end := max(sample.rfind(b"\n"), sample.rfind(b"\r"))) > 0:
             sample = sample[: end if sample[end - 1] else end - end % 4]
         self.encoding = encoding_of(sample, encoding, self.origin)
-        self._is_plain = self.encoding == "utf-8" and not re.search(b"\r[^\n]", sample[:TAIL_BYTES])
+        self._is_utf8 = self.encoding == "utf-8" and not re.search(b"\r[^\n]", sample[:TAIL_BYTES])
+        self._is_divisible = self._is_utf8 and not self._is_gzipped
 
     @contextmanager
     def _bytes(self) -> Iterator[tuple[IO[bytes], Any]]:
@@ -76,58 +76,88 @@ class TextFile:
                     f"{self.origin} is cut off or not {self.encoding}. {ENCODING_REMEDY}"
                 ) from None
 
-    def blocks(self, first_size: int, skip_lines: int = 0) -> Generator[Block, None, None]:
-        """Blocks that end with a line. The first is of about `first_size` bytes."""
+    @contextmanager
+    def _lines(self, skip_lines: int) -> Iterator[tuple[IO[bytes], Any]]:
+        """The file as it is stored, and as UTF-8 from the start of a line on."""
         with self._bytes() as (stored, stream):
-            if not self._is_plain:
+            if not self._is_utf8:
                 stream = _Transcoded(stream, self.encoding)
+            elif stream.peek(3).startswith(codecs.BOM_UTF8):
+                stream.read(3)
             for _ in range(skip_lines):
-                stream.readline(LONGEST_LINE)
-            size, ahead = first_size, b"" if skip_lines else stream.read(3).removeprefix(codecs.BOM_UTF8)
+                self._rest_of_line(stream)
+            yield stored, stream
+
+    def _rest_of_line(self, stream: Any) -> bytes:
+        line: bytes = stream.readline(LONGEST_LINE)
+        if len(line) >= LONGEST_LINE:
+            raise InputError(f"{self.origin} has a line of over {LONGEST_LINE >> 20} MB, the limit.")
+        return line
+
+    def head(self, most_lines: int) -> bytes:
+        """The first lines; fewer if they are long."""
+        head = b""
+        with self._lines(0) as (_, stream):
+            while (count := head.count(b"\n")) < (most_lines if len(head) < 1 << 20 else 10):
+                more = stream.read(max(len(head), 1 << 15)) + self._rest_of_line(stream)
+                head += more
+                if not more or len(head) > 2 * LONGEST_LINE:
+                    break
+        return head if count <= most_lines else b"\n".join(head.split(b"\n", most_lines)[:-1])
+
+    def blocks(self, skip_lines: int) -> Iterator[Block]:
+        """Blocks that end with a line."""
+        if self._is_divisible:
+            yield from map(self.block, self.spans(BLOCK_BYTES, skip_lines))
+            return
+        with self._lines(skip_lines) as (stored, stream):
+            ahead = b""
             while True:
-                parts = [ahead, stream.read(size), stream.readline(LONGEST_LINE)]
-                if len(parts[-1]) >= LONGEST_LINE:
-                    raise InputError(f"{self.origin} has a line of over {LONGEST_LINE >> 20} MB, the limit.")
+                parts = [ahead, stream.read(BLOCK_BYTES), self._rest_of_line(stream)]
                 ahead = stream.read(TAIL_BYTES)
                 self.file.check()
-                if len(ahead) < TAIL_BYTES:  # DOS ended files with Ctrl-Z
-                    yield Block(b"".join([*parts, ahead]).removesuffix(b"\x1a"), 1.0, True)
+                if len(ahead) < TAIL_BYTES:
+                    yield _last_block(b"".join([*parts, ahead]))
                     return
                 yield Block(b"".join(parts), stored.tell() / (self.file.size + 1), False)
-                size = BLOCK_BYTES
 
-    def spans(self, size: int, skip_lines: int) -> list[range]:
-        """The file's bytes in spans of whole lines, which can be read apart."""
-        if self._is_gzipped or not self._is_plain:
+    def spans(self, size: int, skip_lines: int) -> Iterator[range]:
+        """The file's bytes in spans of whole lines, which can be read apart and need no copying."""
+        if not self._is_divisible:
             raise InputError(
-                f"{self.origin} cannot be divided among workers: only Parquet and uncompressed UTF-8 text can. "
+                f"{self.origin} cannot be divided among workers: only Parquet and plain UTF-8 text can. "
                 "Read it without --scheduler."
             )
-        with self.file.open() as stream:
-            stream.seek(3 * (stream.read(3) == codecs.BOM_UTF8))
-            for _ in range(skip_lines):
-                stream.readline(LONGEST_LINE)
-            bounds = [stream.tell()]
+        with self._lines(skip_lines) as (_, stream):
+            start = stream.tell()
             while (
-                stream.seek(size, io.SEEK_CUR) + len(stream.readline(LONGEST_LINE)) + TAIL_BYTES
-                < self.file.size
-            ):
-                bounds.append(stream.tell())
-        return [range(*pair) for pair in pairwise([*bounds, self.file.size])]
+                end := stream.seek(start + size) + len(self._rest_of_line(stream))
+            ) + TAIL_BYTES < self.file.size:
+                yield range(start, end)
+                start = end
+        yield range(start, self.file.size)
 
     def block(self, span: range) -> Block:
         with self.file.open() as stream:
             stream.seek(span.start)
             data = stream.read(len(span))
         self.file.check()
-        return Block(data, span.stop / self.file.size, span.stop == self.file.size)
+        return (
+            _last_block(data)
+            if span.stop == self.file.size
+            else Block(data, span.stop / self.file.size, False)
+        )
+
+
+def _last_block(data: bytes) -> Block:
+    return Block(data.removesuffix(b"\x1a"), 1.0, True)  # DOS ended files with Ctrl-Z
 
 
 class _Transcoded:
     """Reads any encoding and any line ends as UTF-8 with line feeds."""
 
     def __init__(self, stream: IO[bytes], encoding: str):
-        self._text = io.TextIOWrapper(stream, encoding)
+        self._text = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding)
 
     def read(self, size: int) -> bytes:
         return self._text.read(size).encode()

@@ -4,6 +4,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
@@ -101,9 +102,9 @@ def open_workbook(file: InputFile, wanted: Sequence[str], options: ReadOptions) 
     with _workbook_errors(file.origin):
         if content.startswith(b"PK"):
             _check_size(content, file.origin)
-        book = fastexcel.read_excel(content)
-        for name in _sheets_to_try(book.sheet_names, options.sheet, file.origin):
-            sheet = _Sheet(book, name)
+        names = fastexcel.read_excel(content).sheet_names
+        for name in _sheets_to_try(names, options.sheet, file.origin):
+            sheet = _Sheet(content, name, is_only=len(names) == 1)
             if layout := sheet.layout(wanted, file.origin):
                 absent = len(set(map(fold, wanted)) - set(map(fold, layout.names)))
                 if best is None or absent < best[0]:
@@ -128,13 +129,16 @@ def _sheets_to_try(names: list[str], chosen: str | int | None, origin: str) -> l
 
 
 class _Sheet:
-    def __init__(self, book: fastexcel.ExcelReader, name: str):
-        self.book, self.name = book, name
-        self.texts = self.load("string")
+    def __init__(self, content: bytes, name: str, is_only: bool):
+        self.content, self.name, self.is_only = content, name, is_only
+        with ThreadPoolExecutor(1) as beside:  # each type takes a reading of its own
+            numbers = beside.submit(self.load, "float")
+            self.texts, self.numbers = self.load("string"), numbers.result()
 
     def load(self, dtype: Any) -> pl.DataFrame:
         """Every cell from row 1 on as this type, or null."""
-        sheet = self.book.load_sheet(self.name, header_row=None, skip_rows=0, dtypes=dtype)
+        book = fastexcel.read_excel(self.content)
+        sheet = book.load_sheet(self.name, header_row=None, skip_rows=0, dtypes=dtype)
         return sheet.to_polars() if sheet.width else pl.DataFrame()
 
     def records(self, rows: Sequence[int]) -> Iterator[Record]:
@@ -156,9 +160,9 @@ class _Sheet:
         except InputError:
             return None
 
-    def column(self, place: int, numbers: pl.DataFrame, rows: Any) -> pl.Series:
+    def column(self, place: int, rows: Any) -> pl.Series:
         """A column of numbers as it is; any other as text, with its numbers in full (the reader's text has 9 decimals)."""
-        text, value = self.texts.to_series(place).gather(rows), numbers.to_series(place).gather(rows)
+        text, value = self.texts.to_series(place).gather(rows), self.numbers.to_series(place).gather(rows)
         shown = text.cast(pl.Float64, strict=False)
         if shown.null_count() == value.null_count() == text.null_count() and not (value.abs() >= 2**53).any():
             return value
@@ -182,6 +186,7 @@ class SheetTable(HeadedTable):
 
 class _SheetSource(StreamedSource):
     line_name = "row"
+    has_types = False
 
     def __init__(self, table: SheetTable, selection: Selection):
         super().__init__(selection, table.options, table.origin)
@@ -191,13 +196,12 @@ class _SheetSource(StreamedSource):
         judge = RowJudge(layout, set(places.values()), self.origin, "row")
         rows = _data_rows(sheet, judge)
         with _workbook_errors(self.origin):
-            numbers = sheet.load("float")
-            columns = {name: sheet.column(place, numbers, rows) for name, place in places.items()}
+            columns = {name: sheet.column(place, rows) for name, place in places.items()}
             if selection.id and selection.id not in selection.names:
                 columns[selection.id] = (
                     sheet.texts.to_series(places[selection.id]).gather(rows).str.strip_suffix(" 00:00:00")
                 )
-        chosen = [f"Read the sheet {sheet.name!r}."] if len(sheet.book.sheet_names) > 1 else []
+        chosen = [] if sheet.is_only else [f"Read the sheet {sheet.name!r}."]
         self._piece = Piece(
             len(rows), columns, 1.0, rows + 1, [*chosen, *layout.notes("row"), *judge.notes()]
         )
@@ -210,9 +214,7 @@ def _data_rows(sheet: _Sheet, judge: RowJudge) -> Any:
     """The 0-based rows that hold data. Only those that look unusual are judged one by one."""
     layout, texts = judge.layout, sheet.texts
     first = texts.to_series(0).str.strip_chars().str.to_lowercase().fill_null("")
-    filled = np.zeros(texts.height, np.int64)
-    for column in texts:
-        filled += (column.str.strip_chars().str.len_bytes() > 0).fill_null(False).to_numpy()
+    filled = texts.select(pl.sum_horizontal(pl.all().str.strip_chars() != "")).to_series().to_numpy()
     rows = layout.body + np.flatnonzero(filled[layout.body :])
     heading = layout.names[0].lower()
     unusual = (first.str.contains(f"^(#|{'|'.join(TOTAL_WORDS)})") | (first == heading)).to_numpy()[rows]
