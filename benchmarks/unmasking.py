@@ -23,7 +23,9 @@ for (path in given[-1]) {
   cells <- readBin(path, "double", file.size(path) / 8)
   z <- matrix(cells[-1], ncol = cells[1], byrow = TRUE); X <- z[, -ncol(z)]; y <- z[, ncol(z)]
   for (method in list(function() lmrob(y ~ X), function() ltsReg(X, y, mcd = FALSE))) {
-    seconds <- replicate(as.integer(given[1]), system.time(model <<- suppressWarnings(method()))[[3]])
+    seconds <- replicate(as.integer(given[1]), {
+      start <- Sys.time(); model <<- suppressWarnings(method()); as.double(Sys.time() - start, units = "secs")
+    })
     cat(min(seconds), which(abs(residuals(model)) > 2.5 * model$scale) - 1, "\\n")
   }
 }
@@ -135,9 +137,9 @@ def detection() -> tuple[Section, tuple[str, ...]]:
         by_fault = wins.reshape(len(FAULTS), -1).sum(axis=1)
         rows.append((name, *map(str, by_fault), f"{wins.mean():.0%}", duration(seconds[name])))
     method = (
-        f"{len(shapes)} data sets of 1,000 rows for each fault, with 5 to 50 columns and 10% to 40% bad rows. A "
-        "set is solved when 90% of the bad rows are flagged and at most 5% of the others. The robust peers flag "
-        "residuals beyond 2.5 of their own scale."
+        f"{len(shapes)} data sets of 1,000 rows for each fault, with 5 to 50 columns and 10% to 40% bad "
+        "rows. A set is solved when 90% of the bad rows are flagged and at most 5% of the others. The robust "
+        "peers flag residuals beyond 2.5 of their own scale."
     )
     peer = "statsmodels RLMDetSMM"
     return (
@@ -199,8 +201,8 @@ def sections() -> Iterator[Section]:
     yield other_shapes()
     yield false_alarms()
     method = (
-        "The fit, `unmask`, its groups and the refit, from arrays with 10% bad rows. The R peer is the faster of "
-        "robustbase's `lmrob` and `ltsReg` (without its MCD), timed inside R."
+        "The fit, `unmask`, its groups and the refit, from arrays with 10% bad rows. The R peer is the "
+        "faster of robustbase's `lmrob` and `ltsReg` (without its MCD), timed inside R."
     )
     yield Section("Speed of unmask", method, RACE_HEADER, [*speed(), grid_race])
     yield growth()

@@ -9,6 +9,8 @@ the expected number of sets of k rows that all lie beyond t is
 which bounds the probability that any search finds one. For k = 1 this is Bonferroni's outlier test.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.special import gammaln, log_ndtr, stdtrit
 
@@ -19,16 +21,12 @@ _SHARE_OF_SETS = 0.15
 _CORE_LEVEL = 0.2
 
 
-def single_limit(level: float, rows: float, df: float) -> float:
-    """The |t| that the worst of so many sound rows passes with probability `level` at most."""
-    return -float(stdtrit(df, max(level / (2 * rows), 1e-300)))
-
-
 def outlier_cutoff(alpha: float, rows: float, df: float) -> float:
-    """The least score of an outlier: the single row's limit at its part of alpha."""
-    return single_limit(alpha * (1 - _SHARE_OF_SETS), rows, df)
+    """The |t| that the worst of so many sound rows passes with the single row's part of alpha."""
+    return -float(stdtrit(df, max(alpha * (1 - _SHARE_OF_SETS) / (2 * rows), 1e-100)))
 
 
+@lru_cache(maxsize=8)
 def outlier_limits(alpha: float, rows: int, rank: int) -> Floats:
     """Limits for k = 1, 2, ... rows whose levels add up to alpha."""
     k = np.arange(1.0, most_left_out(rows, rank) + 1)
@@ -37,6 +35,7 @@ def outlier_limits(alpha: float, rows: int, rank: int) -> Floats:
     return limits
 
 
+@lru_cache(maxsize=8)
 def core_limits(rows: int, rank: int) -> Floats:
     """Laxer limits, for leaving rows out of the robust fit without calling them outliers."""
     k = np.arange(1.0, most_left_out(rows, rank) + 1)

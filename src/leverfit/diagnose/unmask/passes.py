@@ -52,6 +52,8 @@ class Judge:
     centre: Solution
     """Its leverages are the squared distances."""
     scale: float
+    noise: float
+    """Scores up to this are rounding alone, and are given as 0."""
     sampled_rows: Integers
     sampled_scores: Floats
 
@@ -68,7 +70,7 @@ class Judge:
             weights = 1 if block.weights is None else block.weights
             scores = scores * np.sqrt(weights / (1 + leverage)) / self.scale
         scores[places[known]] = self.sampled_scores[within][known]
-        return scores
+        return np.where(np.abs(scores) <= self.noise, 0, scores) if self.noise else scores
 
     def distances(self, block: Block) -> Floats:
         return np.sqrt(self.centre.project(replace(block, weights=None))[0])
@@ -99,7 +101,7 @@ def make_judge(fit: Fit, rows: Integers, sample: Sample, majority: Majority, ell
         contrast=np.zeros(size),
         whitener=_triangular(placed(ellipsoid.sphering, columns, size - 1)),
     )
-    return Judge(fitted, centre, majority.scale, rows, majority.scores)
+    return Judge(fitted, centre, majority.scale, majority.exact * majority.cutoff, rows, majority.scores)
 
 
 def _triangular(factor: Floats) -> Floats:

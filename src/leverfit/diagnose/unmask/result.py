@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -19,6 +18,7 @@ from leverfit.diagnose.unmask.passes import Judge, draw, make_judge, sort_rows
 from leverfit.diagnose.unmask.sample import prepare
 from leverfit.diagnose.unmask.starts import THOROUGH_RANK
 from leverfit.errors import InputError
+from leverfit.lazy import lazy
 from leverfit.result import Result, plain
 from leverfit.wording import count, listing, number
 
@@ -70,22 +70,22 @@ class Unmasked(Result):
         """The size of each set of rows."""
         return {name: len(getattr(self, name)) for name in ROW_SETS}
 
-    @cached_property
+    @lazy
     def refit(self) -> Fit:
         """The fit without `outliers`."""
         return self.fit.without(self.outliers)
 
-    @cached_property
+    @lazy
     def groups(self) -> tuple[Integers, ...]:
         """`outliers`, split into the clusters that they form, largest first."""
         return find_groups(self.fit.design, self.judge.centre, self.outliers, self.outlier_scores)
 
-    @cached_property
+    @lazy
     def score(self) -> Floats:
         """Per row, the residual from the majority's fit without it, in its own robust standard deviations."""
         return self._per_row(self.judge.scores)
 
-    @cached_property
+    @lazy
     def distance(self) -> Floats:
         """Per row, the robust Mahalanobis distance of its predictors, indicator columns aside."""
         return self._per_row(self.judge.distances)
@@ -119,7 +119,7 @@ class Unmasked(Result):
         note = f"The data is long, so scores are not listed, and each set of rows is cut at {LISTED_ROWS:,}."
         return plain(values | {"notes": (*self.notes, note)})
 
-    @cached_property
+    @lazy
     def notes(self) -> tuple[str, ...]:
         fit, notes = self.fit, [*self.fit.notes]
         if (sampled := len(self.judge.sampled_rows)) < fit.n:
@@ -135,10 +135,11 @@ class Unmasked(Result):
         if self.tied:
             notes.append(
                 f"So many rows share a value of {fit.response} that they fit closely by ties alone. The "
-                f"robust standard deviation, {number(self.scale, 3)}, is taken from how far the other values lie."
+                f"robust standard deviation, {number(self.scale, 3)}, is taken from how far the other "
+                "values lie."
             )
         elif self.scale == 0 and fit.sse:
-            notes.append("The majority's fit is exact, so scores are in units of its rounding error.")
+            notes.append("The majority's fit is exact, so the outliers' scores are in units of rounding.")
         if len(self.unjudged) == fit.n:
             notes.append("There are too few rows beyond the coefficients to judge any of them.")
         elif len(self.unjudged):
@@ -174,7 +175,7 @@ def unmask(fit: Fit, *, alpha: float = 0.05, seed: int = 0) -> Unmasked:
         cutoff=majority.cutoff,
         radius=ellipsoid.radius,
         tied=majority.tied,
-        sample_scores=read_only(majority.scores[even]),
+        sample_scores=read_only(judge.scores(block)[even]),
         judge=judge,
     )
 

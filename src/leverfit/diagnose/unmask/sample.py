@@ -1,11 +1,11 @@
 """The rows that are searched, in coordinates that neither units nor wild values can spoil."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from leverfit.arrays import EPSILON, Floats, Integers, Mask
+from leverfit.lazy import lazy
 
 _MAD_TO_SIGMA = 1.4826
 # In sizes of a typical row.
@@ -49,11 +49,11 @@ class Sample:
     def rank(self) -> int:
         return self.basis.shape[1]
 
-    @cached_property
+    @lazy
     def squared_lengths(self) -> Floats:
         return np.einsum("ij,ij->i", self.basis, self.basis)
 
-    @cached_property
+    @lazy
     def far(self) -> Mask:
         """Rows plainly far out in the measured columns."""
         squares = np.square(np.clip(self.features[:, :-1], -1e3, 1e3)).sum(axis=1)

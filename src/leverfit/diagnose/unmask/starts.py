@@ -119,7 +119,7 @@ def _thinnest_slab(projections: Floats, half: int) -> Mask:
 def _best_draws(sample: Sample, half: int, rng: np.random.Generator) -> Mask:
     """The rows nearest to the best exact fits through random rows, which in few columns are often clean."""
     drawn = rng.integers(sample.rows, size=(_DRAWS, sample.rank))
-    lengths = np.sqrt(sample.squared_lengths[drawn])[..., None] + 1e-300
+    lengths = np.sqrt(sample.squared_lengths[drawn])[..., None] + 1e-9
     x, y = sample.basis[drawn] / lengths, sample.response[drawn, None] / lengths
     coef = np.linalg.solve(x.mT @ x + 1e-12 * np.eye(sample.rank), x.mT @ y)[..., 0]
     judges = rng.permutation(sample.rows)[:_ROWS_PER_DRAW]
