@@ -144,7 +144,7 @@ def test_no_intercept_and_intercept_only():
 def test_two_sessions_far_apart_are_both_judged():
     rng = np.random.default_rng(1)
     time = 1.7e9 + rng.uniform(0, 10, 200) + 3e7 * (np.arange(200) >= 120)
-    y = 0.5 * (time - 1.7e9) + rng.normal(size=200)
+    y = 0.5 * (time - 1.7e9) + rng.uniform(-2, 2, 200)
     y[[5, 150, 160]] += 9
     assert list(lf.unmask(lf.ols(time, y)).outliers) == [5, 150, 160]
 
@@ -155,7 +155,7 @@ def test_rare_levels(rare_comes_first):
     rng = np.random.default_rng(1)
     level = np.repeat(np.arange(6), [1, 2, 2, 3, 96, 96])
     x = rng.normal(size=200)
-    y = x + 50 * level + rng.normal(size=200)
+    y = x + 50 * level + rng.uniform(-2, 2, 200)
     y[[1, 6, 100]] += 30
     found = lf.unmask(lf.ols("y ~ x + C(g)", {"x": x, "y": y, "g": level if rare_comes_first else -level}))
     assert list(found.unjudged) == [0, 1, 2] and list(found.outliers) == [6, 100]

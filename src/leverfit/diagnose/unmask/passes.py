@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from leverfit.arrays import Floats, Integers, Mask
+from leverfit.arrays import Floats, Integers, Mask, read_only
 from leverfit.core.block import Block, joined
 from leverfit.core.extreme import near_one
 from leverfit.core.fit import Fit
@@ -111,22 +111,33 @@ def _triangular(factor: Floats) -> Floats:
     return np.transpose(np.linalg.qr(square, mode="r"))[::-1, ::-1].copy()
 
 
-class RowSets(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class RowSets:
     outliers: Integers
+    """Rows with |score| over `cutoff`. Clean data yields any at all with probability about `alpha`."""
     suspects: Integers
+    """Further rows with |score| over 2.5, as chance alone also produces."""
     good_leverage: Integers
+    """Rows with `distance` over `radius` that agree with the majority."""
     masked: Integers
+    """Outliers with a Cook's distance of 4/n or less."""
     swamped: Integers
+    """Other rows with a Cook's distance over 4/n."""
     unjudged: Integers
+    """Rows that the others cannot predict, such as the only row of a level."""
     outlier_scores: Floats
+    """The scores of `outliers`."""
 
 
 def sort_rows(fit: Fit, judge: Judge, cutoff: float, radius: float) -> RowSets:
     parts = fit.design.map(partial(_sorted, fit.solution, fit.n, judge, cutoff, radius))
-    return RowSets(*map(np.concatenate, zip(*parts, strict=True)))
+    return RowSets(*(read_only(np.concatenate(arrays)) for arrays in zip(*parts, strict=True)))
 
 
-def _sorted(solution: Solution, n: int, judge: Judge, cutoff: float, radius: float, block: Block) -> RowSets:
+def _sorted(
+    solution: Solution, n: int, judge: Judge, cutoff: float, radius: float, block: Block
+) -> list[Any]:
+    """The block's part of each field of `RowSets`, in their order."""
     scores, positions = judge.scores(block), block.positions
     sizes = np.abs(scores)
     outlier, sound = sizes > cutoff, sizes <= cutoff
@@ -141,4 +152,4 @@ def _sorted(solution: Solution, n: int, judge: Judge, cutoff: float, radius: flo
         sound & blamed,
         np.isnan(scores),
     )
-    return RowSets._make([*(positions.compress(mask) for mask in masks), scores.compress(outlier)])
+    return [*(positions.compress(mask) for mask in masks), scores.compress(outlier)]

@@ -14,7 +14,7 @@ from leverfit.core.fit import Fit
 from leverfit.diagnose.unmask.distance import central_ellipsoid, plain_columns
 from leverfit.diagnose.unmask.groups import find_groups
 from leverfit.diagnose.unmask.majority import find_majority
-from leverfit.diagnose.unmask.passes import Judge, draw, make_judge, sort_rows
+from leverfit.diagnose.unmask.passes import Judge, RowSets, draw, make_judge, sort_rows
 from leverfit.diagnose.unmask.sample import prepare
 from leverfit.diagnose.unmask.starts import THOROUGH_RANK
 from leverfit.errors import InputError
@@ -29,25 +29,11 @@ ROW_SETS = ("outliers", "suspects", "good_leverage", "masked", "swamped", "unjud
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Unmasked(Result):
+class Unmasked(RowSets, Result):
     """Every row judged against the majority's fit. Sets of rows are sorted positions in the input."""
 
     fit: Fit
     alpha: float
-    outliers: Integers
-    """Rows with |score| over `cutoff`. Clean data yields any at all with probability about `alpha`."""
-    suspects: Integers
-    """Further rows with |score| over 2.5, as chance alone also produces."""
-    good_leverage: Integers
-    """Rows with `distance` over `radius` that agree with the majority."""
-    masked: Integers
-    """Outliers with a Cook's distance of 4/n or less."""
-    swamped: Integers
-    """Other rows with a Cook's distance over 4/n."""
-    unjudged: Integers
-    """Rows that the others cannot predict, such as the only row of a level."""
-    outlier_scores: Floats
-    """The scores of `outliers`."""
     scale: float
     """The robust standard deviation, of a row of weight 1; 0 when the majority's fit is exact."""
     cutoff: float
@@ -168,9 +154,9 @@ def unmask(fit: Fit, *, alpha: float = 0.05, seed: int = 0) -> Unmasked:
     progress.report("Judging every row")
     found = sort_rows(fit, judge, majority.cutoff, ellipsoid.radius)
     return Unmasked(
-        fit,
-        float(alpha),
-        **{name: read_only(values) for name, values in found._asdict().items()},
+        **vars(found),
+        fit=fit,
+        alpha=float(alpha),
         scale=majority.scale * (not majority.exact) if len(found.unjudged) < fit.n else np.nan,
         cutoff=majority.cutoff,
         radius=ellipsoid.radius,
