@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from leverfit.data import delimited, streamed, text
+from leverfit.data.files import delimited, text
 from leverfit.data.open import open_table
+from leverfit.data.passes import streamed
 from leverfit.data.source import Categories, ReadOptions, Selection, Source
 
 ROUTES = ("python", "polars", "streamed python", "streamed polars")

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leverfit import InputError
-from leverfit.data import spelling
+from leverfit.data.cells import spelling
 
 
 def days(*parts):

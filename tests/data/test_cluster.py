@@ -9,9 +9,9 @@ import pytest
 from distributed import Client
 
 import leverfit as lf
-from leverfit.data import delimited, parquet
+from leverfit.data.files import delimited, parquet
 from leverfit.data.open import open_table
-from leverfit.data.partitioned import on_cluster
+from leverfit.data.passes.partitioned import on_cluster
 from leverfit.data.source import Selection
 
 N = 20_000

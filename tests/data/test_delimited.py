@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from leverfit import InputError
-from leverfit.data import text
+from leverfit.data.files import text
 from leverfit.data.open import open_table
 
 X, Y = [i + 0.5 for i in range(40)], [float(i * i % 17 - 3) for i in range(40)]

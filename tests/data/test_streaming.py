@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from leverfit import InputError, progress
-from leverfit.data import text
+from leverfit.data.files import text
 from leverfit.data.open import open_table
 from leverfit.data.source import Selection
 

@@ -4,7 +4,7 @@ import pytest
 import xlsxwriter
 
 from leverfit import InputError
-from leverfit.data import workbook
+from leverfit.data.files import workbook
 
 
 @pytest.fixture

@@ -129,7 +129,7 @@ def test_long_data_stays_small_on_the_wire_and_a_brush_takes_undrawn_rows_too():
 
 def test_a_streamed_table_is_brought_into_memory(monkeypatch):
     with monkeypatch.context() as small:
-        small.setattr("leverfit.data.streamed.StreamedSource.loaded_if_small", lambda source: source)
+        small.setattr("leverfit.data.passes.streamed.StreamedSource.loaded_if_small", lambda source: source)
         fit = lf.ols("light ~ temperature", pl.scan_csv(STARS))
     assert fit.design.streamed
     session = Session(fit)

@@ -22,9 +22,17 @@ def combined(*decorators: Decorator) -> Decorator:
     return apply
 
 
+def _checked_plot(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+    if path is not None:
+        from leverfit.present.plots import plot_format
+
+        plot_format(path)
+    return path
+
+
 file_and_formula = combined(click.argument("file"), click.argument("formula"))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-plot_option = click.option("--plot", metavar="FILE", help="Also draw the result, as PNG, SVG or PDF.")
+plot_option = click.option("--plot", metavar="FILE", callback=_checked_plot, help="Also draw the result, as PNG, SVG or PDF.")
 weights_option = click.option("--weights", metavar="COLUMN", help="Precision weights; 0 leaves a row out.")
 reading_options = combined(
     click.option(
@@ -65,7 +73,7 @@ def fit_from(file: str, formula: str, **given: Any) -> "Fit":
 
     data: Any = file
     if given["scheduler"]:
-        from leverfit.data.partitioned import on_cluster
+        from leverfit.data.passes.partitioned import on_cluster
 
         data = click.get_current_context().with_resource(on_cluster(file, given["scheduler"]))
     return fit_formula(

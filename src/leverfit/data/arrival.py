@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from leverfit.data.text import LONGEST_LINE, TAIL_BYTES, encoding_of
+from leverfit.data.files.text import LONGEST_LINE, TAIL_BYTES, encoding_of
 from leverfit.errors import InputError
 
 RUN_BYTES = 2 << 20

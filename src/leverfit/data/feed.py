@@ -17,19 +17,19 @@ from typing import Any
 import numpy as np
 
 from leverfit.arrays import Integers
-from leverfit.data import spelling
 from leverfit.data.arrival import DAMAGE, Run, arriving
-from leverfit.data.bulk import read_block
-from leverfit.data.cells import HEAD_CELLS, CellError, unpadded
-from leverfit.data.columns import ColumnReader, notes_of
-from leverfit.data.files import find_file, format_of
+from leverfit.data.cells import spelling
+from leverfit.data.cells.columns import ColumnReader, notes_of
+from leverfit.data.cells.reader import HEAD_CELLS, CellError, unpadded
+from leverfit.data.files.bulk import read_block
+from leverfit.data.files.input import find_file, format_of
+from leverfit.data.files.text import Block
 from leverfit.data.labels import kept_labels
-from leverfit.data.layout import HEAD_LINES, HeadedTable, Layout, find_layout
+from leverfit.data.layout.header import HEAD_LINES, HeadedTable, Layout, find_layout
+from leverfit.data.layout.records import QuoteError, Record, records, split_lines
+from leverfit.data.layout.rows import RowJudge
 from leverfit.data.open import open_table
-from leverfit.data.records import QuoteError, Record, records, split_lines
-from leverfit.data.rows import RowJudge
 from leverfit.data.source import Categories, Column, ReadOptions, Selection, Source, Table
-from leverfit.data.text import Block
 from leverfit.errors import InputError
 
 _BULK = 8_000  # characters from which polars is quicker than Python

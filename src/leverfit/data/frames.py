@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leverfit.data.columns import ColumnReader, Raw, is_ready, notes_of, role_of
+from leverfit.data.cells.columns import ColumnReader, Raw, is_ready, notes_of, role_of
 from leverfit.data.labels import kept_labels
 from leverfit.data.memory import MemorySource
 from leverfit.data.names import NamedTable

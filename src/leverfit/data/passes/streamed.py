@@ -9,12 +9,12 @@ import numpy as np
 
 from leverfit import progress
 from leverfit.arrays import Integers
-from leverfit.data.columns import Raw, notes_of
+from leverfit.data.cells.columns import Raw, notes_of
 from leverfit.data.labels import joined
 from leverfit.data.memory import MemorySource
-from leverfit.data.pieces import Piece, PieceReader
+from leverfit.data.passes.pieces import Piece, PieceReader
+from leverfit.data.passes.totals import ColumnSums, without_last_row
 from leverfit.data.source import Batch, Categories, Column, Source
-from leverfit.data.totals import ColumnSums, without_last_row
 
 T = TypeVar("T")
 

@@ -5,12 +5,11 @@ import os
 import stat
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from leverfit.data.source import ReadOptions, Table
 from leverfit.errors import InputError
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -136,19 +135,3 @@ def format_of(file: InputFile) -> str:
     if start.startswith(b"PAR1") and start[4:] < b" " and start[4:] not in b"\t\r\n":
         return "parquet"
     return "workbook" if start.startswith(_WORKBOOKS) else "text"
-
-
-def open_file(name: str, wanted: Sequence[str], options: ReadOptions) -> Table:
-    file = find_file(name)
-    match format_of(file):
-        case "parquet":
-            from leverfit.data.parquet import ParquetTable
-
-            return ParquetTable(file, options)
-        case "workbook":
-            from leverfit.data.workbook import open_workbook
-
-            return open_workbook(file, wanted, options)
-    from leverfit.data.delimited import DelimitedTable
-
-    return DelimitedTable(file, wanted, options)

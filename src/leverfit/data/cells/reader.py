@@ -15,7 +15,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from leverfit.data import spelling
+from leverfit.data.cells import spelling
 from leverfit.data.source import Categories, Column, ReadOptions
 from leverfit.errors import InputError
 from leverfit.wording import listing

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from leverfit.arrays import Floats
-from leverfit.data import spelling
-from leverfit.data.cells import CellError, CellReader, Locate, encode, missing_codes
+from leverfit.data.cells import spelling
+from leverfit.data.cells.reader import CellError, CellReader, Locate, encode, missing_codes
 from leverfit.data.source import Categories, Column
 from leverfit.errors import InputError
 

@@ -16,13 +16,13 @@ from xxhash import xxh3_64
 
 from leverfit import progress
 from leverfit.arrays import Integers
-from leverfit.data.cells import encode
-from leverfit.data.columns import notes_of, simplify
+from leverfit.data.cells.columns import notes_of, simplify
+from leverfit.data.cells.reader import encode
 from leverfit.data.labels import joined
 from leverfit.data.memory import MemorySource
-from leverfit.data.pieces import Piece
+from leverfit.data.passes.pieces import Piece
+from leverfit.data.passes.streamed import concatenated
 from leverfit.data.source import Batch, Categories, Source
-from leverfit.data.streamed import concatenated
 from leverfit.errors import InputError
 
 T = TypeVar("T")

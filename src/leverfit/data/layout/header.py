@@ -9,10 +9,18 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TypeAlias
 
-from leverfit.data import spelling
-from leverfit.data.cells import option, unpadded
+from leverfit.data.cells import spelling
+from leverfit.data.cells.reader import option, unpadded
+from leverfit.data.layout.records import (
+    ALIGNED,
+    ONE_COLUMN,
+    WIDELY_ALIGNED,
+    QuoteError,
+    Record,
+    is_aligned,
+    records,
+)
 from leverfit.data.names import MOST_COLUMNS, NamedTable, fold
-from leverfit.data.records import ALIGNED, ONE_COLUMN, WIDELY_ALIGNED, QuoteError, Record, is_aligned, records
 from leverfit.errors import InputError
 
 HEAD_LINES = 1000

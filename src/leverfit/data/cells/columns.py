@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from leverfit.arrays import Floats
-from leverfit.data.cells import CellReader, Locate, Role, missing_codes
+from leverfit.data.cells.reader import CellReader, Locate, Role, missing_codes
+from leverfit.data.cells.spelling import without_mark
 from leverfit.data.source import Categories, Column, ReadOptions, Selection
-from leverfit.data.spelling import without_mark
 from leverfit.errors import InputError
 from leverfit.wording import listing
 
@@ -70,7 +70,7 @@ class ColumnReader:
             return self._declared(plain, locate)
         if isinstance(plain, list):
             return self.cells.read_list(plain, locate)
-        from leverfit.data.series import read_text
+        from leverfit.data.cells.series import read_text
 
         return read_text(plain, self.cells, locate)
 
@@ -115,7 +115,7 @@ class ColumnReader:
                 filled = filter(None, plain)
                 yield from filter(re.compile(pattern).search, filled) if pattern else filled
             elif not isinstance(plain, np.ndarray):
-                from leverfit.data.series import matching
+                from leverfit.data.cells.series import matching
 
                 yield from matching(plain, pattern)
 
@@ -142,7 +142,7 @@ def simplify(raw: Raw, name: str) -> Any:
     if isinstance(raw, np.ndarray):
         return _from_numpy(raw, name)
     if type(raw).__module__.startswith("polars"):
-        from leverfit.data.series import from_series
+        from leverfit.data.cells.series import from_series
 
         return from_series(raw, name)
     return _from_pandas(raw, name)

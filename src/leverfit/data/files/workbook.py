@@ -13,15 +13,15 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from leverfit.data.files import InputFile
-from leverfit.data.layout import HEAD_LINES, HeadedTable, Layout, find_header, first_table
+from leverfit.data.cells.spelling import without_mark
+from leverfit.data.files.input import InputFile
+from leverfit.data.layout.header import HEAD_LINES, HeadedTable, Layout, find_header, first_table
+from leverfit.data.layout.records import Record
+from leverfit.data.layout.rows import EDGE_ROWS, TOTAL_WORDS, RowJudge
 from leverfit.data.names import fold
-from leverfit.data.pieces import Piece
-from leverfit.data.records import Record
-from leverfit.data.rows import EDGE_ROWS, TOTAL_WORDS, RowJudge
+from leverfit.data.passes.pieces import Piece
+from leverfit.data.passes.streamed import StreamedSource
 from leverfit.data.source import ReadOptions, Selection, Source, Table
-from leverfit.data.spelling import without_mark
-from leverfit.data.streamed import StreamedSource
 from leverfit.errors import InputError, suggest
 
 MOST_UNPACKED_BYTES = 2 << 30

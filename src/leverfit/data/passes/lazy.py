@@ -7,9 +7,9 @@ import polars as pl
 from xxhash import xxh3_64
 
 from leverfit.data.names import NamedTable
-from leverfit.data.pieces import Piece
+from leverfit.data.passes.pieces import Piece
+from leverfit.data.passes.streamed import StreamedSource
 from leverfit.data.source import ReadOptions, Selection, Source
-from leverfit.data.streamed import StreamedSource
 from leverfit.errors import InputError
 
 

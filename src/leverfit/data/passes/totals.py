@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leverfit.data.pieces import Piece
+from leverfit.data.passes.pieces import Piece
 from leverfit.data.source import Batch
 
 _FEWEST_ROWS = 5

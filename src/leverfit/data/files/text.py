@@ -11,8 +11,8 @@ from typing import IO, Any, NamedTuple
 
 from charset_normalizer import from_bytes
 
-from leverfit.data.cells import option
-from leverfit.data.files import InputFile
+from leverfit.data.cells.reader import option
+from leverfit.data.files.input import InputFile
 from leverfit.errors import InputError
 
 LONGEST_LINE = 16 << 20

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from leverfit.data.columns import Raw
+from leverfit.data.cells.columns import Raw
 from leverfit.data.frames import pandas_column
 from leverfit.data.names import NamedTable
-from leverfit.data.pieces import Piece, PieceReader
+from leverfit.data.passes.pieces import Piece, PieceReader
 from leverfit.data.source import ReadOptions, Selection, Source, Table
 from leverfit.errors import InputError, require_extra
 
@@ -19,7 +19,7 @@ class DaskTable(NamedTable):
         self._frame, self._options = frame, options
 
     def select(self, selection: Selection) -> Source:
-        from leverfit.data.cluster import ClusterSource
+        from leverfit.data.passes.cluster import ClusterSource
 
         reader = _PartitionReader(self._frame, selection, self._options)
         used = self._frame[[self._frame.columns[self.place(name)] for name in reader.needed]]
@@ -91,7 +91,7 @@ class ClusterTable(Table):
         return found
 
     def select(self, selection: Selection) -> Source:
-        from leverfit.data.cluster import ClusterSource, spread
+        from leverfit.data.passes.cluster import ClusterSource, spread
 
         local = self._table.source(selection)
         return ClusterSource(local, local.parts(spread))

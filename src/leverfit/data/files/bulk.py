@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from leverfit.arrays import Integers, Mask
-from leverfit.data import scanner
-from leverfit.data.columns import ColumnReader
-from leverfit.data.layout import Layout
-from leverfit.data.pieces import Piece
-from leverfit.data.records import ALIGNED, QuoteError, Record, records, split_lines
-from leverfit.data.rows import EDGE_ROWS, TOTAL_WORDS, RowJudge
-from leverfit.data.text import Block
+from leverfit.data.cells.columns import ColumnReader
+from leverfit.data.files import scanner
+from leverfit.data.files.text import Block
+from leverfit.data.layout.header import Layout
+from leverfit.data.layout.records import ALIGNED, QuoteError, Record, records, split_lines
+from leverfit.data.layout.rows import EDGE_ROWS, TOTAL_WORDS, RowJudge
+from leverfit.data.passes.pieces import Piece
 
 _MOST_PADDING = 40
 _HIDDEN_POINT = "\x01"

@@ -8,15 +8,15 @@ from itertools import accumulate
 
 import numpy as np
 
-from leverfit.data.columns import Raw
-from leverfit.data.files import InputFile
-from leverfit.data.layout import HEAD_LINES, HeadedTable, find_layout
-from leverfit.data.pieces import PART_BYTES, Piece, Spread
-from leverfit.data.records import QuoteError, Record, records, split_lines
-from leverfit.data.rows import EDGE_ROWS, RowJudge
+from leverfit.data.cells.columns import Raw
+from leverfit.data.files.input import InputFile
+from leverfit.data.files.text import ENCODING_REMEDY, LONGEST_LINE, Block, TextFile
+from leverfit.data.layout.header import HEAD_LINES, HeadedTable, find_layout
+from leverfit.data.layout.records import QuoteError, Record, records, split_lines
+from leverfit.data.layout.rows import EDGE_ROWS, RowJudge
+from leverfit.data.passes.pieces import PART_BYTES, Piece, Spread
+from leverfit.data.passes.streamed import StreamedSource, after
 from leverfit.data.source import ReadOptions, Selection, Source
-from leverfit.data.streamed import StreamedSource, after
-from leverfit.data.text import ENCODING_REMEDY, LONGEST_LINE, Block, TextFile
 from leverfit.errors import InputError
 
 
@@ -125,7 +125,7 @@ class DelimitedSource(StreamedSource):
         """The block's rows, the number of the line that follows them, and the row that it leaves unfinished."""
         places, result = {name: self.table.place(name) for name in names}, None
         if not _is_small(block.data):
-            from leverfit.data.bulk import read_block
+            from leverfit.data.files.bulk import read_block
 
             readers = {
                 name: self.readers[name] for name in names if not as_stored and name != self.selection.id

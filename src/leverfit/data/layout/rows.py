@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import islice
 
-from leverfit.data import spelling
-from leverfit.data.cells import unpadded
-from leverfit.data.layout import Layout, filled_width
-from leverfit.data.records import Record, is_aligned
+from leverfit.data.cells import spelling
+from leverfit.data.cells.reader import unpadded
+from leverfit.data.layout.header import Layout, filled_width
+from leverfit.data.layout.records import Record, is_aligned
 from leverfit.errors import InputError
 from leverfit.wording import count, listing
 

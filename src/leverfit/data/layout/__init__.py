@@ -1,0 +1,1 @@
+"""Where a file's table starts, how its lines split, and which of them are data."""
