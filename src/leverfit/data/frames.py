@@ -83,7 +83,7 @@ class DictTable(_HeldTable):
 
 
 def _as_array(values: Any) -> Any:
-    """An array that keeps each item as it is: NumPy would turn 1 beside 'a' into text, and round large integers."""
+    """An array of the items as they are: NumPy would make text of 1 beside 'a', and round large integers."""
     if not isinstance(values, list | tuple):
         return np.asarray(values)
     types = set(map(type, values))
@@ -109,7 +109,7 @@ class PandasTable(_HeldTable):
 
 
 def pandas_column(frame: Any, place: int) -> Raw:
-    """A column's NumPy or extension array. The public way builds a Series first, which takes longer than a fit."""
+    """A column's NumPy or extension array. The public way builds a Series, which takes longer than a fit."""
     return frame._get_column_array(place)
 
 

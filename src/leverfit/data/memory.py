@@ -47,7 +47,7 @@ class ArraySource(Source):
 
 
 class MemorySource(ArraySource):
-    """Columns in memory. Rows are labelled by `ids`, else by the pandas `index`, else by their `lines` in a file."""
+    """Columns in memory. Rows are labelled by `ids`, else by the pandas `index`, else by a file's `lines`."""
 
     owner: object = None
     """What must stay alive as long as the columns do."""

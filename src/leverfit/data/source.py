@@ -101,7 +101,7 @@ class Source(ABC):
         return self
 
     def map_labelled(self, function: Callable[[Batch], T]) -> Iterator[tuple[T, Any]]:
-        """As `map`, each result with the labels of its batch's rows: an array that takes an array of offsets."""
+        """As `map`, each result with an array of its batch's labels."""
         return self.map(lambda batch: (function(batch), np.arange(batch.start, batch.start + batch.size)))
 
     def label_batches(self) -> Iterator[Any]:

@@ -67,7 +67,7 @@ def _quoted(cells: pl.Series) -> pl.Series:
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
-    """Polars pulls frames from its own threads. They are made in this one, where progress and Ctrl-C arrive."""
+    """Polars pulls frames in its own threads. They are made in this one, which has progress and Ctrl-C."""
     from concurrent.futures import ThreadPoolExecutor
     from queue import Full, Queue
 

@@ -1,7 +1,7 @@
 """Reading a column of text cells as numbers, dates or categories.
 
-Every choice (the kind, the decimal mark, the order of day and month) rests on the column's first cells, or on the
-first cell that proves it. None rests on a batch, so batch boundaries cannot change a result.
+Every choice (the kind, the decimal mark, the order of day and month) rests on the column's first cells,
+or on the first cell that proves it. None rests on a batch, so batch boundaries cannot change a result.
 """
 
 import math
@@ -229,14 +229,15 @@ class CellReader:
             if spelling.is_number(text):
                 rival = "the decimal option" if self.options.decimal else repr(self._decimal_witness[1])
                 raise CellError(
-                    f"{text!r} in column {self.name!r} has another decimal mark than {rival}. Make them alike."
+                    f"{text!r} in column {self.name!r} has another decimal mark than {rival}. "
+                    "Make them alike."
                 )
             return None
         if decimal is None:
-            mark = "," if "," in text else "."
+            mark, other = (",", ".") if "," in text else (".", ",")
             raise CellError(
                 f"{text!r} in column {self.name!r} is ambiguous: {mark!r} may mark decimals or thousands. "
-                f"Pass {option('decimal', mark)} for decimals, or {'.' if mark == ',' else ','!r} for thousands."
+                f"Pass {option('decimal', mark)} for decimals, or {other!r} for thousands."
             )
         value, unit = number
         if value in self._missing_values:
@@ -244,9 +245,10 @@ class CellReader:
         if unit != self.unit and value != 0:
             self._currency = self._currency or self.unit or unit
             if {unit, self.unit} & {"%", "‰"} or unit not in ("", self._currency):
+                usual = self.unit or ("no" if unit == self._currency else self._currency)
                 raise CellError(
                     f"{text!r} in column {self.name!r} is in another unit than other cells, which have "
-                    f"{self.unit or (self._currency != unit and self._currency) or 'no'} signs. Make them alike."
+                    f"{usual} signs. Make them alike."
                 )
         return value
 
@@ -256,7 +258,7 @@ class CellReader:
     def _order(self) -> str | None:
         """The order of day and month, from the first date that can be read in one way only."""
         order = self.options.dates
-        for text in () if order else self._filled(r"^\s*\D*\d\d?[-/. ]+\d\d?[-/. ]"):
+        for text in () if order else self._filled(r"^\D*\d\d?[-/. ]+\d\d?[-/. ]"):
             if re.match(r"\d\d-\d\d-\d\d(?!\d)", text):
                 break  # the year may be first or last
             possible = [order for order in ("dmy", "mdy") if spelling.read_date(text, order) is not None]
@@ -275,14 +277,14 @@ class CellReader:
             return day_first
         if self._order is None:
             raise CellError(
-                f"The date {text!r} in column {self.name!r} is ambiguous, and no other cell settles its order. "
+                f"The date {text!r} in column {self.name!r} is ambiguous, and no other settles it. "
                 f"Pass {option('dates', 'dmy')} if the day comes first, mdy if the month does, or ymd."
             )
         value = spelling.read_date(text, self._order)
         if value is None:
             raise CellError(
-                f"The date {text!r} in column {self.name!r} is not {_ORDERS[self._order]}, as earlier ones are. "
-                "Make them alike."
+                f"The date {text!r} in column {self.name!r} is not {_ORDERS[self._order]}, "
+                "as earlier ones are. Make them alike."
             )
         return value
 
@@ -290,7 +292,7 @@ class CellReader:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        """Each level's spelling by its folded case: the commonest among the first cells, else the first met."""
+        """Each level's spelling by its folded case: the commonest in the head, else the first met."""
         return {text.casefold(): _composed(text) for text, _ in reversed(Counter(self.head).most_common())}
 
     def _level(self, text: str) -> str | None:
@@ -321,7 +323,7 @@ class CellReader:
         return usual
 
     def _count_level(self, text: str) -> None:
-        """Words at the top of a column, such as '<LOD' in a sorted one, must not make categories of its numbers."""
+        """Words at the top of a sorted column, such as '<LOD', must not make categories of its numbers."""
         if (
             self.role == "any"
             and not self.head[0].lstrip("-").isdigit()
@@ -332,7 +334,7 @@ class CellReader:
             if len(self._numeric_levels) > max(_FEW_LEVELS, len(self._spellings) - len(self._numeric_levels)):
                 raise CellError(
                     f"Column {self.name!r} holds numbers such as {text!r}, but starts with words such as "
-                    f"{self.head[0]!r}. Correct the words, or mark them as missing with {option('na', self.head[0])}. "
+                    f"{self.head[0]!r}. Correct the words, or pass {option('na', self.head[0])}. "
                     f"If the column holds categories, write C({self._in_formula})."
                 )
 

@@ -15,7 +15,10 @@ from leverfit.errors import InputError
 
 _FEW_CELLS = 500
 """Up to here, Python reads text sooner than polars can plan a query."""
-_TIMESTAMP = r"^(?<day>[^:]+)[T ](?<minute>[0-9]{1,2}:[0-9]{2})(?::(?<seconds>[0-9]{2}(?:\.[0-9]+)?))?(?<rest>[-+ A-Za-z].*|)$"
+_TIMESTAMP = (
+    r"^(?<day>[^:]+)[T ](?<minute>[0-9]{1,2}:[0-9]{2})"
+    r"(?::(?<seconds>[0-9]{2}(?:\.[0-9]+)?))?(?<rest>[-+ A-Za-z].*|)$"
+)
 _PER_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
@@ -57,7 +60,7 @@ def matching(series: pl.Series, pattern: str) -> Iterator[str]:
 
 
 def read_text(series: pl.Series, reader: CellReader, locate: Locate) -> Column:
-    """What `reader` makes of these cells. Polars takes those in the column's usual form; the reader, the rest."""
+    """What `reader` makes of these cells. Polars takes those in the column's usual form off its hands."""
     if reader.kind == "text":
         return reader.read(_encode(series), locate)
     usual = _usual_numbers(series, reader) if reader.kind == "number" else _usual_dates(series, reader)

@@ -18,8 +18,9 @@ UNIT = r"[%‰€£¥₹₩₽₺₫₪฿]|(?:US|[RAC])?\$|USD|EUR|GBP|CHF|JPY|
 SPACES = " \u00a0\u202f\u2009'’"
 """Thousands marks that are never a decimal mark."""
 
-_MONTHS = re.split(
-    " ", "january february march april may june july august september october november december"
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
 )
 _MONTH_NUMBERS = {name[:length]: i for i, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -57,7 +58,7 @@ _BARE = {
 
 
 def read_number(text: str, decimal: str = ".") -> tuple[float, str] | None:
-    """The value and its currency or percent sign, or None. '58.1%' is 58.1, and an accountant's '(5)' is -5."""
+    """The value and its currency or percent sign, or None. '58.1%' is 58.1; a ledger's '(5)' is -5."""
     if not text.isascii():
         text = text.translate(_AS_ASCII)
     found = _number_pattern(decimal).fullmatch(text)
@@ -80,7 +81,7 @@ def is_number(text: str) -> bool:
 
 
 def bare_numbers(cells: Sequence[str], decimal: str = ".") -> list[float] | None:
-    """The values, if each cell is empty or just digits, a decimal mark, a sign and an exponent. It is quick."""
+    """Quickly, the values, if each cell is empty or just digits, a decimal mark, a sign and an exponent."""
     if _BARE_CHARACTERS[decimal].fullmatch("".join(cells)):
         with suppress(ValueError):
             return [float(cell.replace(",", ".") or "nan") for cell in cells]
@@ -103,13 +104,14 @@ def decimal_shown(text: str) -> str | None:
 def _date_pattern() -> re.Pattern[str]:
     part = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
     return re.compile(
-        rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?{part}([-/.]|[.,]? ){part}(?:(?:[-/.]|[.,]? ){part})?"
+        rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+        rf"{part}([-/.]|[.,]? ){part}(?:(?:[-/.]|[.,]? ){part})?"
         r"(?:(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?(?:z|utc|gmt|([-+]\d\d):?(\d\d)?)?)?"
     )
 
 
 def read_date(text: str, order: str) -> float | None:
-    """Days since 1970, or None. `order` ('dmy', 'mdy' or 'ymd') applies where the cell itself leaves it open."""
+    """Days since 1970, or None. `order` ('dmy', 'mdy' or 'ymd') applies where the cell leaves it open."""
     found = _date_pattern().fullmatch(text.lower())
     if not found:
         return None

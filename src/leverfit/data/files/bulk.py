@@ -1,4 +1,4 @@
-"""Large blocks of regular delimited text at polars' speed. Only rows that look unusual are judged in Python."""
+"""Large blocks of regular text at polars' speed. Only rows that look unusual are judged in Python."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -134,7 +134,7 @@ def _parse(
     """The columns, as numbers where polars reads every cell just as the column's reader would."""
     marks = {name: reader.cells.plain_mark() for name, reader in readers.items()}
     decimal = "," if "," in marks.values() else "."
-    # Asked for decimal commas, polars takes points too, and those may mark thousands. So they are hidden from it.
+    # Asked for decimal commas, polars takes points too, which may mark thousands. So they are hidden.
     if hides_points := decimal == "," and b"." in text:
         if _HIDDEN_POINT.encode() in text or layout.separator == ".":
             return _parse(text, has_header, layout, places, {})

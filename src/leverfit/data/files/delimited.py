@@ -111,8 +111,8 @@ class DelimitedSource(StreamedSource):
         )
         if unfinished:
             raise InputError(
-                f"{self.origin}, line {line} has a quoted line break, so the file cannot be divided among workers. "
-                "Read it without --scheduler, or save it as Parquet."
+                f"{self.origin}, line {line} has a quoted line break, so the file cannot be divided "
+                "among workers. Read it without --scheduler, or save it as Parquet."
             )
         return piece
 
@@ -122,7 +122,7 @@ class DelimitedSource(StreamedSource):
     def _read(
         self, block: Block, line: int, judge: RowJudge, names: Sequence[str], as_stored: bool
     ) -> tuple[Piece, int, bytes]:
-        """The block's rows, the number of the line that follows them, and the row that it leaves unfinished."""
+        """The block's rows, the number of the next line, and the row that it leaves unfinished."""
         places, result = {name: self.table.place(name) for name in names}, None
         if not _is_small(block.data):
             from leverfit.data.files.bulk import read_block
@@ -163,6 +163,6 @@ class DelimitedSource(StreamedSource):
 
     def _quote_error(self, line: int) -> InputError:
         return InputError(
-            f"{self.origin}, line {line} opens a quote that is not properly closed, or has a cell of over 131,072 "
-            "characters. Remove or close the quote, and check that the file is not cut off."
+            f"{self.origin}, line {line} opens a quote that is not properly closed, or has a cell of over "
+            "131,072 characters. Remove or close the quote, and check that the file is not cut off."
         )

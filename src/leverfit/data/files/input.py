@@ -54,7 +54,7 @@ class InputFile:
 
 
 class PipedFile(InputFile):
-    """All that came down a pipe, kept for later passes: in memory, or past 64 MB in a nameless temporary file."""
+    """All that came down a pipe, kept for later passes: past 64 MB, in a nameless temporary file."""
 
     def __init__(self, pipe: IO[bytes], origin: str, paths: tuple[Path, ...] = ()):
         import shutil

@@ -17,7 +17,7 @@ from leverfit.errors import InputError
 
 
 def _members(folder: Path) -> list[Path]:
-    """The folder's Parquet files at any depth, with part 2 before part 10. Hidden and _marker files are not data."""
+    """The folder's Parquet files at any depth, part 2 before part 10, without hidden and _marker files."""
     paths = [
         path
         for path in folder.rglob("*")
@@ -64,7 +64,7 @@ class ParquetTable(NamedTable):
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Polars maps files into memory, so a change must be noticed before it reads, and is blamed if it fails."""
+        """Looks for a change before polars reads and after, when it is the likely cause of any failure."""
         self.check()
         remedy = "It may be cut off or damaged" + (
             ", or its files differ in their columns." if self._folder else "."

@@ -1,7 +1,7 @@
 """Where the rows of a block of text end and how many separators each has, from bit masks of its bytes.
 
-A byte is inside quotes when an odd number of quotes precedes it. That prefix parity takes six shifts within each
-64-bit word and a running sum across words (Langdale and Lemire, "Parsing gigabytes of JSON per second").
+A byte is inside quotes when an odd number of quotes precedes it. That parity takes six shifts within
+each 64-bit word, and a running sum across words.
 """
 
 from dataclasses import dataclass

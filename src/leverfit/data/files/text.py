@@ -20,8 +20,8 @@ BLOCK_BYTES = 8 << 20
 TAIL_BYTES = 64 << 10
 """The last block holds at least this much, so that a footer is seen whole."""
 _SAMPLE_BYTES = 4 << 20
-# On text that is mostly digits, scores for how natural it looks mistake even UTF-8 for a rare encoding. So the
-# library is given these few, and next to nothing to score: what counts is whether the whole sample decodes.
+# On text that is mostly digits, scores for how natural it looks mistake even UTF-8 for a rare encoding.
+# So the library gets these few, and next to nothing to score: what counts is whether the sample decodes.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 ENCODING_REMEDY = f"Save it as UTF-8, or name its encoding, as in {option('encoding', 'cp1251')}."
 

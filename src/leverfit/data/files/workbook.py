@@ -69,7 +69,7 @@ def _check_size(content: bytes, origin: str) -> None:
 
 
 def _is_vast(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
-    """A long sheet that declares a modest extent is believed. The extent may also count cells that are only styled."""
+    """A long sheet that declares a modest extent is believed. A vast one may be of empty, styled cells."""
     with archive.open(member) as sheet:
         chunk = sheet.read(1 << 20)
         declared = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', chunk)
@@ -161,7 +161,7 @@ class _Sheet:
             return None
 
     def column(self, place: int, rows: Any) -> pl.Series:
-        """A column of numbers as it is; any other as text, with its numbers in full (the reader's text has 9 decimals)."""
+        """A column of numbers as it is; any other as text, with its numbers in full (`texts` rounds them)."""
         text, value = self.texts.to_series(place).gather(rows), self.numbers.to_series(place).gather(rows)
         shown = text.cast(pl.Float64, strict=False)
         if shown.null_count() == value.null_count() == text.null_count() and not (value.abs() >= 2**53).any():

@@ -1,4 +1,4 @@
-"""Where a table starts and how its lines split. The header is the first line that names the wanted columns."""
+"""Finding the header, which is the first line that names the wanted columns, and with it the separator."""
 
 import csv
 import re
@@ -80,7 +80,7 @@ class Layout:
 
 
 class HeadedTable(NamedTable):
-    """A file's table. A column without a name in the header can be asked for, as col3 say, but `.` omits it."""
+    """A file's table. A column with no name in the header can be asked for, as col3 say; `.` omits it."""
 
     def __init__(self, layout: Layout, origin: str):
         super().__init__(layout.names, origin)
@@ -220,7 +220,7 @@ def _sniff(lines: Sequence[str]) -> str:
 
 
 def first_table(records_from: RecordsFrom, line_count: int, separator: str, origin: str) -> Layout:
-    """With no names to go by: the table starts at the first full row, which is a header if it holds no value."""
+    """With no names to go by, the table starts at the first full row: a header, if it holds no value."""
     rows: list[Record] = []
     start = 0
     while start < line_count and len(rows) < 3 * _SAMPLE_ROWS:

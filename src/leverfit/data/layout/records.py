@@ -21,7 +21,7 @@ _TOKENS = {
 
 
 class QuoteError(Exception):
-    """The row that starts on `line` has a stray quote, or with `is_open`, one that the lines given never close."""
+    """The row that starts on `line` has a stray quote; with `is_open`, one that the lines never close."""
 
     def __init__(self, line: int, is_open: bool):
         self.line, self.is_open = line, is_open

@@ -1,4 +1,4 @@
-"""Which rows under a header are data: not blank rows, comments, units, captions, totals or repeated headers."""
+"""Which rows under a header are data, as opposed to blanks, comments, units, totals or more headers."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -43,7 +43,7 @@ class RowJudge:
         ]
 
     def data_among(self, rows: Sequence[Record], is_end: bool, is_unfinished: bool = False) -> list[Record]:
-        """Those rows that are data. `is_end`: they include the file's last, `is_unfinished` without a line break."""
+        """Those rows that are data. With `is_end`, they include the file's last rows."""
         if is_end:
             self._find_footer(rows)
         last = rows[-1][0] if rows and is_end and is_unfinished else 0
@@ -69,7 +69,9 @@ class RowJudge:
         self._footer = {line for line, _ in run if first is not None and line >= first}
 
     def _is_footnote(self, cells: list[str], place: int) -> bool:
-        if not re.match(r"[^\d\s]*[^\W\d_]{2}[^\d\s]* \S", cells[place]) or spelling.is_date(cells[place]):
+        if not re.match(r"[^\d\s]*[^\W\d_]{2}[^\d\s]* \S", cells[place][:80]) or spelling.is_date(
+            cells[place]
+        ):
             return False
         is_alone = not any(cells[place + 1 :])
         is_prose = ": " in cells[place] or cells[place].count(" ") > 2
@@ -146,7 +148,7 @@ class RowJudge:
         return None
 
     def _judge_short(self, line: int, cells: list[str], is_unfinished: bool) -> None:
-        """Any cell might be the absent one. That is harmless if the row is left out anyway, or only text is absent."""
+        """Any cell may be the absent one: harmless if the row is left out anyway, or only text is absent."""
         absent = range(len(cells), self._named_width)
         is_left_out = any(place in self.used for place in absent)
         if not absent or not (is_left_out or is_unfinished or not self._numeric.isdisjoint(absent)):

@@ -71,7 +71,7 @@ def _opaque(item: Any) -> Any:
 
 @dataclass
 class Glance:
-    """Enough of a column to settle how it is read: its first and its distinct texts, or its extreme integers."""
+    """Enough of a column to settle its reading: its first and distinct texts, or its extreme integers."""
 
     head: list[str]
     distinct: dict[str, None]

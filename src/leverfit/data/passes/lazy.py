@@ -67,8 +67,8 @@ class LazySource(StreamedSource):
         found = {name: digest.intdigest() for name, digest in digests.items()}
         if any(self._digests.setdefault(name, digest) != digest for name, digest in found.items()):
             raise InputError(
-                "The LazyFrame gave other rows than on an earlier pass: its files changed, or its query has no "
-                "fixed order. Write it out with sink_parquet, and use that file."
+                "The LazyFrame gave other rows than on an earlier pass: its files changed, or its query "
+                "has no fixed order. Write it out with sink_parquet, and use that file."
             )
 
 

@@ -60,7 +60,7 @@ class ClusterFile:
 
 @contextmanager
 def on_cluster(path: str, address: str) -> Iterator[ClusterFile]:
-    """Connects to the scheduler at `address`, and gives `path` as data for its workers. Use it within the block."""
+    """Connects to the scheduler at `address`, and gives `path` as data for its workers until it closes."""
     require_extra("distributed", "dask")
     from distributed import Client
 

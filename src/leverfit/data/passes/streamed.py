@@ -1,4 +1,4 @@
-"""Inputs that are read piece by piece: loaded once if their used columns fit in memory, else on every pass."""
+"""Inputs that are read piece by piece: once, if their used columns fit in memory, else on every pass."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence

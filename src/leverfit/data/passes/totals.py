@@ -26,7 +26,7 @@ class ColumnSums:
                 self._sums[name] += float(np.nansum(column)) if np.isnan(total) else total
 
     def are_last_row(self, batch: Batch) -> bool:
-        """Whether the last row is the sum of all the others, in every column of numbers and in at least two."""
+        """Whether the last row is the sum of the others, in every column of numbers and in at least two."""
         if len(self._sums) < 2 or batch.size < 2 or batch.start + batch.size <= _FEWEST_ROWS:
             return False
         for name, total in self._sums.items():
