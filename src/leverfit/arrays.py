@@ -27,6 +27,8 @@ def as_real(values: Any, name: str) -> NDArray[Any]:
     try:
         array = np.asarray(values)
         if array.dtype.kind == "O":
+            if hasattr(values, "iloc"):  # pandas' own NA is not a float
+                return values.to_numpy(float, na_value=np.nan)
             return array.astype(float)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}.") from None

@@ -74,6 +74,9 @@ def test_a_model_with_no_rank():
         (([-1e-200, 0, 3e-200], [1, 2, 4]), {}, "size of x0"),
         (([1, 2, 3], [1e-170, 0, 4e-170]), {}, "size of y"),
         ((np.zeros((2, 6000)), [1, 2]), {}, "5,000"),
+        ((np.eye(50, 900), np.arange(50)), {}, "901 terms for 50 rows"),
+        (("y ~ g", {"g": ["a", None], "y": [None, 1]}), {}, "no rows"),
+        (("y ~ poly(x, 2)", {"x": [np.nan] * 3, "y": [1, 2, 3]}), {}, "distinct values"),
         (("y ~ x", LINE), {"weights": "w"}, "no column 'w'"),
         (("y ~ x", LINE), {"intercept": False}, r"0 \+ x"),
         (("y ~ x",), {}, "needs a formula and data"),
@@ -183,6 +186,17 @@ def test_an_empty_cell_cannot_be_predicted():
     assert_allclose(fit.predict({"g": ["a"], "h": ["v"]}), [3])
     with pytest.raises(lf.InputError, match="g and h"):
         fit.predict({"g": ["b"], "h": ["v"]})
+
+
+def test_a_frame_as_x_keeps_its_names():
+    x, y = noisy(20, 2)
+    frame = pd.DataFrame(x, columns=["Intercept", "b"]).astype("Float64")
+    frame.iloc[0, 0] = pd.NA
+    fit = lf.ols(frame, y)
+    assert fit.terms == ("Intercept", "`Intercept`", "b")
+    assert_allclose(fit.predict(frame[["b", "Intercept"]])[1:], fit.fitted)
+    with pytest.raises(lf.InputError, match="needs the fit's columns"):
+        fit.predict(frame.set_axis(["c", "b"], axis=1))
 
 
 def test_pearson_does_not_depend_on_the_intercept():

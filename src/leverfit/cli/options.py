@@ -32,7 +32,9 @@ def _checked_plot(context: click.Context, option: click.Parameter, path: str | N
 
 file_and_formula = combined(click.argument("file"), click.argument("formula"))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-plot_option = click.option("--plot", metavar="FILE", callback=_checked_plot, help="Also draw the result, as PNG, SVG or PDF.")
+plot_option = click.option(
+    "--plot", metavar="FILE", callback=_checked_plot, help="Also draw the result, as PNG, SVG or PDF."
+)
 weights_option = click.option("--weights", metavar="COLUMN", help="Precision weights; 0 leaves a row out.")
 reading_options = combined(
     click.option(

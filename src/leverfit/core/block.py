@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leverfit.arrays import Floats, Integers
+from leverfit.formula.indicators import Indicators, Piece
 from leverfit.lazy import lazy
 
 _CHUNK_CELLS = 1 << 16
@@ -14,7 +15,7 @@ _CHUNK_CELLS = 1 << 16
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    pieces: Sequence[Floats]
+    pieces: Sequence[Piece]
     """Matrices of any stride that, side by side, are the design columns without the intercept."""
     y: Floats
     weights: Floats | None
@@ -32,6 +33,10 @@ class Block:
         return sum(piece.shape[1] for piece in self.pieces)
 
     @property
+    def sparse(self) -> bool:
+        return Indicators in map(type, self.pieces)
+
+    @property
     def positions(self) -> Integers:
         return np.arange(self.rows.start, self.rows.stop) if isinstance(self.rows, range) else self.rows
 
@@ -42,14 +47,14 @@ class Block:
     def matrix(self) -> Floats:
         """The design columns as one matrix, rows by `width`. It may be the caller's memory: do not write."""
         if len(self.pieces) == 1:
-            return self.pieces[0]
+            return np.asarray(self.pieces[0])
         return np.concatenate([np.empty((0, self.size)), *(piece.T for piece in self.pieces)]).T
 
     def column(self, at: int) -> Floats:
-        """One column of `matrix()`, uncopied."""
+        """One column of `matrix()`."""
         for piece in self.pieces:
             if at < piece.shape[1]:
-                return piece[:, at]
+                return (piece.codes == at) * piece.values if isinstance(piece, Indicators) else piece[:, at]
             at -= piece.shape[1]
         raise IndexError(at)
 

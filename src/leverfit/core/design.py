@@ -48,9 +48,15 @@ class _Pass:
     compiled: bool
     fingerprints: Fingerprints | None
     function: Callable[[Block, Counter[str]], Any]
+    sums: bool = False
+    """Whether the function only takes sums and projections, and so never writes `Indicators` out."""
 
     def results(self, batch: Batch) -> Iterator[Any]:
-        return in_parallel(partial(self._one, batch), spans(batch, len(self.coder.names) + 2))
+        width = len(self.coder.names) + 2
+        cuts, run = spans(batch, width), width // (self.coder.stored_width + 2) if self.sums else 1
+        return in_parallel(
+            partial(self._one, batch), [cuts[at : at + run] for at in range(0, len(cuts), run)]
+        )
 
     def listed(self, batch: Batch) -> list[Any]:
         return list(self.results(batch))
@@ -58,11 +64,12 @@ class _Pass:
     def merged(self, merge: Callable[[Any, Any], Any], batch: Batch) -> Any:
         return reduce(merge, self.results(batch))
 
-    def _one(self, batch: Batch, rows: range) -> Any:
-        columns = sliced(batch, rows)
+    def _one(self, batch: Batch, cuts: list[range]) -> Any:
         if self.fingerprints is not None:
-            self.fingerprints.check(rows, columns)
-        screened = self.screen.apply(columns, rows)
+            for rows in cuts:
+                self.fingerprints.check(rows, sliced(batch, rows))
+        rows = range(cuts[0].start, cuts[-1].stop)
+        screened = self.screen.apply(sliced(batch, rows), rows)
         return self.function(encode(self.coder, screened, self.compiled), screened.left_out)
 
 
@@ -81,8 +88,9 @@ class Design:
     def __post_init__(self) -> None:
         self.intercept = self.coder.intercept
         self.streamed = self.source.size is None
-        cells = (self.source.size or 0) * (len(self.coder.names) + 2)
-        self.compiled = self.streamed or cells >= (
+        rows = self.source.size or 0
+        cells, stored = rows * (len(self.coder.names) + 2), rows * (self.coder.stored_width + 2)
+        self.compiled = self.streamed or stored >= (
             COMPILED_FILE_CELLS if self.source.paths else COMPILED_CELLS
         )
         if self.held is None and not self.streamed and cells <= HELD_CELLS:
@@ -95,18 +103,13 @@ class Design:
             block = encode(self.coder, screened, False)
         except RowError as error:
             raise error.located(self.source.locate) from None
-        x = np.array(block.pieces[0], order="F") if len(block.pieces) == 1 else block.matrix()
+        x = np.array(block.matrix(), order="F", copy=len(block.pieces) == 1 or None)
         weights = None if block.weights is None else block.weights.copy()
         self.held, self.left_out = Block([x], block.y.copy(), weights, block.rows), screened.left_out
 
-    def _pass(self, function: Callable[[Block, Counter[str]], Any]) -> _Pass:
-        return _Pass(
-            self.coder,
-            self.screen,
-            self.compiled,
-            self.fingerprints if self.source.borrowed else None,
-            function,
-        )
+    def _pass(self, function: Callable[[Block, Counter[str]], Any], sums: bool = False) -> _Pass:
+        fingerprints = self.fingerprints if self.source.borrowed else None
+        return _Pass(self.coder, self.screen, self.compiled, fingerprints, function, sums)
 
     def map(self, function: Callable[[Block], T]) -> Iterator[T]:
         """`function` of each block, in row order. It runs on threads or workers; blocks may be empty."""
@@ -131,14 +134,16 @@ class Design:
                 for result, positions in results:
                     yield result, positions, labels[positions - start]
 
-    def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        """`function` of each block, merged in row order, where the blocks live."""
+    def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T], sums: bool = False) -> T:
+        """`function` of each block, merged in row order, where the blocks live.
+
+        Say `sums` if it only summarises and projects: many-level categories then come in far longer blocks.
+        """
         if self.held is not None:
             return function(self.held)
+        work = self._pass(lambda block, _: function(block), sums)
         with located(self.source):
-            return self.source.reduce(
-                partial(self._pass(lambda block, _: function(block)).merged, merge), merge
-            )
+            return self.source.reduce(partial(work.merged, merge), merge)
 
     def pilot(self) -> Block | None:
         """The first rows of long, plain data in memory: a cheap hint of what a whole pass will meet."""
@@ -166,7 +171,7 @@ class Design:
     def _summarise(self, screen: Screen, careful: bool) -> Summary:
         self.screen = screen
         function = partial(summarise, intercept=self.intercept, careful=careful)
-        work = self._pass(lambda block, left_out: (function(block), left_out))
+        work = self._pass(lambda block, left_out: (function(block), left_out), sums=True)
         with located(self.source):
             summary, self.left_out = self.source.reduce(partial(work.merged, _merge_counted), _merge_counted)
         # A row that is left out for another cause can hide a gap, but such a row is never used.

@@ -12,7 +12,7 @@ from operator import add
 
 import numpy as np
 
-from leverfit.arrays import EPSILON, Floats, Mask
+from leverfit.arrays import EPSILON, Floats, Integers, Mask
 from leverfit.core.block import Block
 from leverfit.core.design import Design
 from leverfit.core.solution import Solution
@@ -27,7 +27,9 @@ def near_one(solution: Solution, leverage: Floats) -> Mask:
 
 def resolve_leverage(design: Design, solution: Solution, rows: Block) -> tuple[Floats, Floats]:
     """1 - h and the residual of rows with leverage near 1. Both are exactly 0 where h is 1."""
-    squares, products = design.reduce(partial(_leverage_sums, solution, rows), add)
+    squares, products = design.reduce(
+        partial(_leverage_sums, solution, _directions(solution, rows), rows.positions), add
+    )
     leverage = 0.5 + np.sqrt(np.maximum(0.25 - squares, 0))
     defined = np.sqrt(squares) > _hat_noise(solution)
     return defined * squares / leverage, defined * -products / leverage / rows.root_weights + 0.0
@@ -35,8 +37,8 @@ def resolve_leverage(design: Design, solution: Solution, rows: Block) -> tuple[F
 
 def sse_without(design: Design, solution: Solution, rows: Block, predicted_residual: Floats) -> Floats:
     """The SSE of the fit without each of these rows; 0 where the others fit exactly."""
-    missed = predicted_residual * rows.root_weights
-    sse = design.reduce(partial(_remaining_squares, solution, rows, missed), add)
+    directions = _directions(solution, rows) * (predicted_residual * rows.root_weights)
+    sse = design.reduce(partial(_remaining_squares, solution, directions, rows.positions), add)
     return np.where(np.sqrt(sse) > 8 * EPSILON * (solution.spread + solution.size), sse, 0)
 
 
@@ -51,20 +53,31 @@ def _hat_noise(solution: Solution) -> float:
     return 100 * EPSILON * solution.condition ** (1 if solution.careful else 2)
 
 
-def _hat_rows(solution: Solution, rows: Block, block: Block) -> tuple[Floats, Floats, Mask]:
-    """H between `rows` and the block's rows, the block's r, and where a row meets itself."""
-    directions = solution.whitener @ (solution.whiten(rows).T * rows.root_weights)
-    hat = directions.T @ block.shifted(solution.shift)[:-1] * block.root_weights
-    return hat, solution.residuals(block) * block.root_weights, rows.positions[:, None] == block.positions
+def _directions(solution: Solution, rows: Block) -> Floats:
+    """The matrix that takes any row's z to its entries of H against `rows`, but for its own root weight."""
+    return solution.whitener @ (solution.whiten(rows).T * rows.root_weights)
 
 
-def _leverage_sums(solution: Solution, rows: Block, block: Block) -> Floats:
-    hat, residuals, itself = _hat_rows(solution, rows, block)
-    hat[itself] = 0
-    return np.array([np.einsum("ij,ij->i", hat, hat), hat @ residuals])
+def _hat(solution: Solution, directions: Floats, block: Block) -> tuple[Floats, Floats]:
+    """The block's rows of H, and its r."""
+    roots = block.root_weights
+    return solution.times(block, directions) * roots[:, None], solution.residuals(block) * roots
 
 
-def _remaining_squares(solution: Solution, rows: Block, missed: Floats, block: Block) -> Floats:
-    hat, residuals, itself = _hat_rows(solution, rows, block)
-    remaining = np.where(itself, 0, residuals + hat * missed[:, None])
-    return np.einsum("ij,ij->i", remaining, remaining)
+def _itself(block: Block, positions: Integers) -> tuple[Integers, ...]:
+    """The entries of `_hat` where a row meets itself."""
+    return np.intersect1d(block.positions, positions, assume_unique=True, return_indices=True)[1:]
+
+
+def _leverage_sums(solution: Solution, directions: Floats, positions: Integers, block: Block) -> Floats:
+    hat, residuals = _hat(solution, directions, block)
+    hat[_itself(block, positions)] = 0
+    return np.array([np.einsum("ij,ij->j", hat, hat), residuals @ hat])
+
+
+def _remaining_squares(solution: Solution, directions: Floats, positions: Integers, block: Block) -> Floats:
+    """Here `directions` is already scaled by each row's miss."""
+    remaining, residuals = _hat(solution, directions, block)
+    remaining += residuals[:, None]
+    remaining[_itself(block, positions)] = 0
+    return np.einsum("ij,ij->j", remaining, remaining)

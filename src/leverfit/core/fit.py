@@ -148,7 +148,7 @@ class Fit(Result):
 
     @lazy
     def _robust(self) -> tuple[Floats | None, Any]:
-        """The covariance of the whitened coefficients (None: sigma² I), and the terms that have none."""
+        """The whitened coefficients' covariance over sigma² (None: I), and the terms that have none."""
         if self.se_kind == "classical" or not self.sse:
             return None, False
         return robust_meat(self.design, self.solution, self.se_kind)
@@ -156,7 +156,7 @@ class Fit(Result):
     @lazy
     def cov(self) -> Floats:
         (meat, pinned), b = self._robust, self.solution.term_whitener
-        cov = self.sigma**2 * (b @ b.T) if meat is None else b @ meat @ b.T
+        cov = self.sigma**2 * (b @ b.T if meat is None else b @ meat @ b.T)
         undefined = ~self.solution.kept | pinned
         cov[undefined] = cov[:, undefined] = np.nan
         return read_only(cov)
@@ -164,12 +164,11 @@ class Fit(Result):
     @lazy
     def se(self) -> Floats:
         (meat, pinned), b = self._robust, self.solution.term_whitener
-        if meat is None:
-            se = self.sigma * self.solution.unit_se
-        else:
-            se = np.sqrt(np.maximum(np.einsum("ij,ij->i", b @ meat, b), 0))
-            se[se < 1e-7 * self.sigma * self.solution.unit_se] = 0  # a term whose own rows fit exactly
-        return read_only(np.where(self.solution.kept > pinned, se, np.nan))
+        se = self.solution.unit_se
+        if meat is not None:
+            robust = np.sqrt(np.maximum(np.vecdot(b @ meat, b), 0))
+            se = np.where(robust > 1e-7 * se, robust, 0)  # 0 for a term whose own rows fit exactly
+        return read_only(np.where(self.solution.kept > pinned, self.sigma * se, np.nan))
 
     @lazy
     def t(self) -> Floats:
@@ -217,7 +216,7 @@ class Fit(Result):
             return estimates(self.design, self.solution, new, options)[0].copy()
         factor = self.sigma * self.solution.whitener
         if (meat := self._robust[0]) is not None:
-            factor = self.solution.whitener @ upper_root(meat)
+            factor = factor @ upper_root(meat)
         estimate, variance = estimates(self.design, self.solution, new, options, factor)
         if interval == "prediction":
             variance += self.sigma**2

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from leverfit.arrays import Floats, Integers, as_real
 from leverfit.data.memory import ArraySource
 from leverfit.errors import InputError
+from leverfit.formula.encoder import term_name
 from leverfit.formula.limits import MAX_COLUMNS
 
 
@@ -23,6 +24,10 @@ class MatrixCoder:
     notes: tuple[str, ...] = ()
     plain: bool = True
 
+    @property
+    def stored_width(self) -> int:
+        return len(self.names)
+
     def response(self, columns: Mapping[str, Any], positions: range | Integers) -> Floats:
         return columns["y"].astype(float, copy=False)
 
@@ -33,6 +38,13 @@ class MatrixCoder:
 @cache
 def array_names(width: int) -> tuple[str, ...]:
     return tuple(f"x{at}" for at in range(width))
+
+
+def column_names(x: Any) -> tuple[str, ...] | None:
+    """A frame's own names for its columns, if they are distinct text."""
+    names = tuple(getattr(x, "columns", ()))
+    named = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    return tuple(map(term_name, names)) if named else None
 
 
 def as_matrix(values: Any) -> NDArray[Any]:
@@ -72,4 +84,4 @@ def matrix_input(x: Any, y: Any, intercept: bool, weights: Any = None) -> tuple[
     columns = {"X": matrix, "y": as_vector(y, "y", size)}
     source = ArraySource(size, None if type(x) is type(y) is np.ndarray else shared_index(x, y, weights))
     source.columns, source.borrowed = columns, True
-    return source, MatrixCoder(array_names(width), bool(intercept))
+    return source, MatrixCoder(column_names(x) or array_names(width), bool(intercept))

@@ -61,6 +61,8 @@ def ols(
         raise InputError(
             'ols needs a formula and data, as in ols("y ~ x", "data.csv"), or two arrays, X and y.'
         )
+    if isinstance(second, str) and "~" in second and not (isinstance(first, str) and "~" in first):
+        raise InputError(f"The formula comes first: ols({second!r}, data).")
     if isinstance(first, str):
         if not intercept:
             raise InputError("With a formula, leave the intercept out by writing 'y ~ 0 + x'.")

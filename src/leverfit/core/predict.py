@@ -8,7 +8,7 @@ import numpy as np
 from leverfit.arrays import Floats
 from leverfit.core.block import Block
 from leverfit.core.design import COMPILED_CELLS, Design, located
-from leverfit.core.matrix import as_matrix
+from leverfit.core.matrix import array_names, as_matrix, column_names
 from leverfit.core.reader import Coder, Screen, sliced, spans
 from leverfit.core.solution import NO_WHITENER, Solution
 from leverfit.core.threads import in_parallel
@@ -49,9 +49,14 @@ def _level_relations(coder: Coder, solution: Solution) -> list[tuple[Floats, str
 
 
 def _matrix(coder: Coder, new: Any) -> tuple[Source, dict[str, str]]:
-    matrix, width = as_matrix(new), len(coder.names)
+    matrix, width = as_matrix([new] if np.isscalar(new) else new), len(coder.names)
     if np.ndim(new) == 1 and len(matrix) == width > 1:
         matrix = matrix.T
+    if (given := column_names(new)) and given != coder.names:
+        if set(given) >= set(coder.names):
+            matrix = matrix[:, [given.index(name) for name in coder.names]]
+        elif coder.names != array_names(width):
+            raise InputError(f"The new X needs the fit's columns: {listing(coder.names)}.")
     if matrix.shape[1] != width:
         raise InputError(f"The fit has {width} predictors, but the new X has shape {np.shape(new)}.")
     source = ArraySource(len(matrix))

@@ -11,6 +11,7 @@ from leverfit.arrays import Floats, Integers, Mask
 from leverfit.core.block import Block
 from leverfit.data.source import Batch, Categories
 from leverfit.errors import RowError
+from leverfit.formula.indicators import Piece
 from leverfit.formula.variables import as_numbers
 
 NO_ROWS: Integers = np.empty(0, np.int64)
@@ -27,13 +28,15 @@ class Coder(Protocol):
     @property
     def names(self) -> tuple[str, ...]: ...
     @property
+    def stored_width(self) -> int: ...
+    @property
     def plain(self) -> bool:
         """Whether it only passes numbers on, so that a missing value would show in the sums."""
 
     @property
     def notes(self) -> tuple[str, ...]: ...
     def response(self, columns: Mapping[str, Any], positions: range | Integers) -> Floats: ...
-    def pieces(self, columns: Mapping[str, Any], positions: range | Integers) -> Sequence[Floats]: ...
+    def pieces(self, columns: Mapping[str, Any], positions: range | Integers) -> Sequence[Piece]: ...
 
 
 class Screened(NamedTuple):

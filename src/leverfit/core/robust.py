@@ -20,19 +20,23 @@ _POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 
 
 def robust_meat(design: Design, solution: Solution, kind: str) -> tuple[Floats, Mask]:
-    """Σ ω u uᵀ, and the terms for which it says nothing because a row of leverage 1 sets them."""
-    power, rank = _POWERS[kind], int(solution.kept.sum())
-    meat, extremes = design.reduce(partial(_meat, solution, power), lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    """Σ ω u uᵀ / sigma², and the terms for which it says nothing because a row of leverage 1 sets them."""
+    power, df_resid = _POWERS[kind], design.n - int(solution.kept.sum())
+    outer = partial(_outer, solution, (solution.sse / df_resid) ** 0.5, power)
+    meat, extremes = design.reduce(
+        partial(_share, solution, outer, power),
+        lambda a, b: (a[0] + b[0], a[1] + b[1]),
+        sums=not solution.careful,
+    )
     pinned = np.zeros(len(solution.coef), bool)
     if extremes:
         block = joined(extremes)
         complement, residual = resolve_leverage(design, solution, block)
-        one = complement == 0
-        pinned = pinned_terms(solution, block.subset(one))
-        meat = meat + _outer(solution, block, _scores(block, residual, np.where(one, 1, complement), power))
-    if kind == "HC1":
-        meat = meat * (design.n / (design.n - rank))
-    return meat, pinned
+        pinned = pinned_terms(solution, block.subset(complement == 0))
+        meat = meat + outer(block, residual, np.where(complement == 0, 1, complement))
+    if not solution.careful:
+        meat = solution.whitener.T @ meat @ solution.whitener
+    return meat * (design.n / df_resid if kind == "HC1" else 1), pinned
 
 
 def upper_root(meat: Floats) -> Floats:
@@ -42,25 +46,26 @@ def upper_root(meat: Floats) -> Floats:
     return np.linalg.qr(root[::-1].T, mode="r").T[::-1, ::-1]
 
 
-def _meat(solution: Solution, power: int, block: Block) -> tuple[Floats, list[Block]]:
+def _share(
+    solution: Solution, outer: "partial[Floats]", power: int, block: Block
+) -> tuple[Floats, list[Block]]:
     """The block's share, but for its rows of leverage near 1, which are handed back."""
     if not power:
-        return _outer(solution, block, _scores(block, solution.residuals(block), 1.0, 0)), []
+        return outer(block, solution.residuals(block), 1.0), []
     leverage, residual = solution.project(block)
     extreme = near_one(solution, leverage)
-    scores = _scores(block, residual, np.where(extreme, np.inf, 1 - leverage), power)
-    return _outer(solution, block, scores), [block.subset(extreme)] if extreme.any() else []
+    share = outer(block, residual, np.where(extreme, np.inf, 1 - leverage))
+    return share, [block.subset(extreme)] if extreme.any() else []
 
 
-def _scores(block: Block, residual: Floats, complement: Floats | float, power: int) -> Floats:
-    scores = residual / complement ** (power / 2)
-    return scores if block.weights is None else scores * block.weights
-
-
-def _outer(solution: Solution, block: Block, scores: Floats) -> Floats:
-    """Σ score² u uᵀ. Well-conditioned columns can be summed first and whitened once."""
+def _outer(
+    solution: Solution, sigma: float, power: int, block: Block, residual: Floats, complement: Floats
+) -> Floats:
+    """Σ ω u uᵀ / sigma²; for well-conditioned columns the same sum of z zᵀ, to be whitened once at the end."""
+    scores = residual / (sigma * complement ** (power / 2))
+    if block.weights is not None:
+        scores *= block.weights
     if solution.careful:
         u = solution.whiten(block).T * scores
         return u @ u.T
-    gram = weighted_gram(block, solution.shift, scores, careful=False)[:-1, :-1]
-    return solution.whitener.T @ gram @ solution.whitener
+    return weighted_gram(block, solution.shift, scores, careful=False)[:-1, :-1]

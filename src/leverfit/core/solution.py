@@ -10,6 +10,7 @@ import numpy as np
 
 from leverfit.arrays import Floats, Mask
 from leverfit.core.block import Block
+from leverfit.core.sparse import Split
 from leverfit.lazy import lazy
 
 NO_WHITENER = np.empty((0, 0))
@@ -47,6 +48,11 @@ class Solution:
         return unshifted
 
     @lazy
+    def pull(self) -> Floats:
+        """z @ pull is (XᵀWX)⁻¹ x: how the coefficients move with a row's weighted response."""
+        return self.whitener @ self.term_whitener.T
+
+    @lazy
     def unit_se(self) -> Floats:
         """The classical standard errors if sigma were 1; 0 for aliased terms."""
         return np.sqrt(np.einsum("ij,ij->i", self.term_whitener, self.term_whitener))
@@ -68,7 +74,16 @@ class Solution:
 
     def whiten(self, block: Block) -> Floats:
         """u for each row, unweighted: rows by (1 + width). w_i u_i · u_j is the hat matrix."""
-        return (self.whitener.T @ block.shifted(self.shift)[:-1]).T
+        return self.times(block, self.whitener)
+
+    def times(self, block: Block, matrix: Floats) -> Floats:
+        """z @ matrix, for a matrix over z without y."""
+        if block.sparse:
+            return Split(block).times(self.shift, np.ascontiguousarray(matrix))
+        product = np.empty((matrix.shape[1], block.size))
+        for rows, z in block.chunks(self.shift):
+            np.matmul(matrix.T, z[:-1], out=product[:, rows])
+        return product.T
 
     def project(self, block: Block) -> tuple[Floats, Floats]:
         """Each row's leverage w ‖u‖² and residual y - fitted. The rows need not be the fit's own."""
@@ -85,6 +100,8 @@ class Solution:
 
     def apply(self, block: Block, whitener: Floats, contrast: Floats) -> tuple[Floats, Floats]:
         """‖z @ whitener‖² and z @ contrast for each row. `whitener` is upper triangular, or empty."""
+        if block.sparse:
+            return self._apply_sparse(Split(block), whitener, contrast)
         if block.compiled:
             from leverfit.core import kernels
 
@@ -97,3 +114,10 @@ class Solution:
                 u = whitener.T @ z[:-1]
                 np.einsum("ij,ij->j", u, u, out=squares[rows])
         return squares, combined
+
+    def _apply_sparse(self, split: Split, whitener: Floats, contrast: Floats) -> tuple[Floats, Floats]:
+        squares, step = np.empty(split.dense.size), max(40_000 // len(contrast), 32)  # u stays in cache
+        for start in range(0, len(squares) if len(whitener) else 0, step):
+            u = split.times(self.shift, whitener, slice(start, start + step))
+            squares[start : start + step] = np.vecdot(u, u)
+        return squares, split.times(self.shift, contrast[:, None])[:, 0]

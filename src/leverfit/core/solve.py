@@ -48,7 +48,8 @@ def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
     reaches, multiples = np.sqrt(np.vecdot(whitener, whitener)).tolist(), contrast.tolist()
     spread = math.hypot(*map(mul, multiples, lengths))  # rounding errors add in squares
     inflation = max(map(mul, reaches, lengths)) ** 2  # the largest variance inflation factor
-    if not (inflation < MOST_AMPLIFICATION and spread < 1e4 * root_sse):
+    # Against its baseline, a category of k levels inflates by k however sound the data is.
+    if not (inflation < max(MOST_AMPLIFICATION, 10 * len(lengths)) and spread < 1e4 * root_sse):
         return None
     coef = [
         -c if abs(c) > EPSILON * spread * reach else 0.0 for c, reach in zip(multiples, reaches, strict=False)

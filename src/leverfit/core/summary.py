@@ -5,6 +5,7 @@ and the sums; the rest holds the squares and products. The shift is a typical va
 timestamps from swamping their own variation.
 """
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from leverfit.arrays import Floats
 from leverfit.core.block import Block
 from leverfit.core.doubled import Doubled, doubled_gram
+from leverfit.core.sparse import Split
 
 _SAMPLE_ROWS = 31
 
@@ -38,8 +40,11 @@ class Summary:
         if np.array_equal(shift, self.shift):
             return self.gram
         move = (Doubled.of(self.shift) if isinstance(self.gram, Doubled) else self.shift) - shift
-        gram = self.gram + move[:, None] * self.gram[0]
-        return gram + gram[:, :1] * move
+        moved = np.flatnonzero(shift != self.shift)
+        gram = copy.deepcopy(self.gram)
+        gram[moved] = gram[moved] + move[moved, None] * gram[0]
+        gram[:, moved] = gram[:, moved] + gram[:, :1] * move[moved]
+        return gram
 
 
 @np.errstate(all="ignore")  # overflow is reported by the solver
@@ -56,6 +61,10 @@ def _typical(block: Block, exact: bool) -> Floats:
 
     By Sterbenz's lemma that holds for values within a factor of 2; other columns hardly need a shift.
     """
+    if block.sparse:
+        split, shift = Split(block), np.zeros(block.width + 2)
+        shift[split.places] = _typical(split.dense, exact)
+        return shift
     sample = block.stacked(slice(None, None, block.size // (_SAMPLE_ROWS * (16 if exact else 1)) or 1))
     sample.sort()
     shift = sample[:, sample.shape[1] // 2].copy()
@@ -68,6 +77,9 @@ def _typical(block: Block, exact: bool) -> Floats:
 
 def weighted_gram(block: Block, shift: Floats, roots: Floats | None, careful: bool) -> Any:
     """Σ root² z zᵀ."""
+    if block.sparse:
+        split = Split(block)
+        return split.gram(weighted_gram(split.dense, shift[split.places], roots, careful), shift, roots)
     if block.compiled:
         from leverfit.core import kernels
 

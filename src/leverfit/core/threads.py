@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
@@ -46,6 +46,11 @@ class _Workers:
 _workers = cache(_Workers)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_workers.cache_clear)
+
+
+def one_blas_thread() -> AbstractContextManager[None]:
+    """For a run of mid-sized BLAS calls, which gain nothing from threads and suffer under any other load."""
+    return _workers().busy()
 
 
 def in_parallel(function: Callable[[S], T], items: Sequence[S]) -> Iterator[T]:

@@ -132,19 +132,17 @@ class Deletions:
 
     def coefficient_shifts(self, block: Block) -> Floats:
         """Rows by terms: the coefficients with the row, less those without. `block` holds these rows."""
-        return self._pulls(block, self.solution.term_whitener, self.predicted_residual)
+        return self._pulls(block, self.solution.pull, self.predicted_residual)
 
     def dfbetas(self, block: Block) -> Floats:
         unit_se = np.where(self.solution.kept, self.solution.unit_se, np.nan)
         scaled_miss = self.predicted_residual / np.sqrt(self.remaining_variance)
-        return self._pulls(block, self.solution.term_whitener / unit_se[:, None], scaled_miss)
+        return self._pulls(block, self.solution.pull / unit_se, scaled_miss)
 
-    def _pulls(self, block: Block, b: Floats, miss: Floats) -> Floats:
-        pulls, scale = np.empty((len(b), block.size)), self._weighted(miss)
-        directions = b @ self.solution.whitener.T
-        for rows, z in block.chunks(self.solution.shift):
-            np.multiply(directions @ z[:-1], scale[rows], out=pulls[:, rows])
-        return pulls.T
+    def _pulls(self, block: Block, directions: Floats, miss: Floats) -> Floats:
+        pulls = self.solution.times(block, directions)
+        pulls *= self._weighted(miss)[:, None]
+        return pulls
 
     def cancelling(self) -> Mask:
         """The rows that need `Extremes`."""

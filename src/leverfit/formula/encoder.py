@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import product
 from typing import Any, TypeAlias
 
@@ -11,6 +12,7 @@ import numpy as np
 from leverfit.arrays import Floats, Integers
 from leverfit.data.source import Categories, Column
 from leverfit.errors import InputError, RowError
+from leverfit.formula.indicators import SPARSE_WIDTH, Indicators, Piece, crossed
 from leverfit.formula.levels import Levels
 from leverfit.formula.limits import MAX_COLUMNS
 from leverfit.formula.polynomial import Polynomials
@@ -28,6 +30,11 @@ def needs_whole_data(variable: Variable, columns: Mapping[str, Column]) -> bool:
     if variable.degree:
         return not variable.raw
     return variable.categorical or (variable.bare and isinstance(columns[variable.columns[0]], Categories))
+
+
+def term_name(name: str) -> str:
+    """A design column's name, kept apart from the intercept's."""
+    return f"`{name}`" if name == "Intercept" else name
 
 
 def learn(model: Model, every_row: Mapping[str, Column], used_rows: Mapping[str, Column]) -> Learnt:
@@ -112,7 +119,17 @@ class Encoder:
     @lazy
     def names(self) -> tuple[str, ...]:
         """The design columns, the intercept not included."""
-        return tuple(name for term in self._term_names for name in term)
+        return tuple(term_name(name) for term in self._term_names for name in term)
+
+    @lazy
+    def stored_width(self) -> int:
+        """The numbers per row that `pieces` holds; fewer than the columns when some are `Indicators`."""
+        return sum(
+            1
+            if len(names) >= SPARSE_WIDTH and all(self.model.variables[at].degree < 2 for at in term)
+            else len(names)
+            for term, names in zip(self.model.terms, self._term_names, strict=True)
+        )
 
     @lazy
     def column_variables(self) -> tuple[tuple[Variable, ...], ...]:
@@ -127,7 +144,11 @@ class Encoder:
     def notes(self) -> tuple[str, ...]:
         levels = [each for each in self.learnt.values() if isinstance(each, Levels)]
         skipping = {self.model.variables[at].name for term in self._coding for at, skip in term if skip}
-        baselines = [f"{each.name} = {each.labels[0]}" for each in levels if each.name in skipping]
+        baselines = [
+            f"{each.name} = {each.labels[0]}"
+            for each in levels
+            if each.name in skipping and len(each.seen) > 1
+        ]
         return (
             *self.model.notes,
             *([f"Levels are compared with the baseline: {listing(baselines)}."] if baselines else []),
@@ -143,7 +164,7 @@ class Encoder:
         values = variable.numbers(columns)
         return values if variable.bare else _in_domain(values, variable, columns, positions)
 
-    def pieces(self, columns: Mapping[str, Column], positions: range | Integers) -> list[Floats]:
+    def pieces(self, columns: Mapping[str, Column], positions: range | Integers) -> list[Piece]:
         """The design columns of rows with no missing value, as matrices to set side by side.
 
         A bare column of numbers is passed on uncopied.
@@ -151,12 +172,8 @@ class Encoder:
         values = [self._values(at, columns, positions) for at in range(len(self.model.variables))]
         pieces = []
         for term in self._coding:
-            piece, *others = (self._columns(at, skip, values[at]) for at, skip in term)
-            for other in others:
-                with np.errstate(over="ignore", invalid="ignore"):
-                    crossed = other.T[:, None] * piece.T
-                piece = crossed.reshape(other.shape[1] * piece.shape[1], len(positions)).T
-            pieces.append(piece)
+            piece = reduce(crossed, [self._columns(at, skip, values[at]) for at, skip in term])
+            pieces.append(piece if piece.shape[1] >= SPARSE_WIDTH else np.asarray(piece))
         return pieces
 
     def _values(self, at: int, columns: Mapping[str, Column], positions: range | Integers) -> Any:
@@ -178,13 +195,13 @@ class Encoder:
                 else np.array([values**k for k in range(1, variable.degree + 1)]).T
             )
 
-    def _columns(self, at: int, skip: int, values: Any) -> Floats:
+    def _columns(self, at: int, skip: int, values: Any) -> Piece:
         levels = self.learnt.get(at)
         if not isinstance(levels, Levels):
             return values
-        indicators = np.zeros((len(levels.labels), len(values)))
-        indicators[values, np.arange(len(values))] = 1
-        return indicators[skip:].T
+        return Indicators(
+            np.maximum(values - skip, 0), (values >= skip).astype(float), max(len(levels.labels) - skip, 0)
+        )
 
 
 def _in_domain(
