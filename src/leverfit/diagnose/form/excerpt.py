@@ -76,6 +76,15 @@ class Excerpt:
         """Not weighted."""
         return self.block.y - self.residuals / self.block.root_weights
 
+    @lazy
+    def lowest(self) -> Floats:
+        """The least value of each column and then of the response, in all the fit's rows."""
+        return (
+            _lowest(self.block)
+            if self.block.size == self.fit.n
+            else self.fit.design.reduce(_lowest, np.minimum)
+        )
+
     def remainder(self, values: Floats) -> Floats:
         """What the model leaves of columns that are not yet weighted."""
         if self.block.weights is not None:
@@ -95,6 +104,12 @@ class Excerpt:
         """The unit vector that the model would lose with this term."""
         along = self.term_basis[place]
         return along @ self.basis[: len(along)] / np.linalg.norm(along)
+
+
+def _lowest(block: Block) -> Floats:
+    return np.concatenate(
+        [np.min(part, axis=0, initial=np.inf) for part in (*block.pieces, block.y[:, None])]
+    )
 
 
 def standardised(values: Floats, centred: bool = True) -> Floats:
