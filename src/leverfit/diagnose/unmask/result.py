@@ -1,6 +1,7 @@
 """`unmask` and its result."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -11,6 +12,7 @@ from leverfit import progress
 from leverfit.arrays import Floats, Integers, read_only
 from leverfit.core.block import Block
 from leverfit.core.fit import Fit
+from leverfit.core.threads import one_blas_thread
 from leverfit.diagnose.unmask.distance import central_ellipsoid, plain_columns
 from leverfit.diagnose.unmask.groups import find_groups
 from leverfit.diagnose.unmask.majority import find_majority
@@ -26,6 +28,8 @@ MOST_COLUMNS = 1_200
 LISTED_ROWS = 2_000
 """`to_dict` lists no more rows than this in any one place."""
 ROW_SETS = ("outliers", "suspects", "good_leverage", "masked", "swamped", "unjudged")
+# BLAS starts no threads for so few, and a small file is spared the cost of finding its libraries.
+_UNTHREADED_CELLS = 2_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,6 +147,11 @@ def unmask(fit: Fit, *, alpha: float = 0.05, seed: int = 0) -> Unmasked:
     Up to about 40% of the rows may be bad. Clean data yields any outlier at all with probability `alpha`.
     """
     _check(fit, alpha, seed)
+    with one_blas_thread() if fit.n * fit.rank > _UNTHREADED_CELLS else nullcontext():
+        return _unmask(fit, float(alpha), int(seed))
+
+
+def _unmask(fit: Fit, alpha: float, seed: int) -> Unmasked:
     progress.report("Searching for the majority's fit")
     block, even = draw(fit, seed)
     kept = fit.solution.kept[int(fit.design.intercept) :]
@@ -156,7 +165,7 @@ def unmask(fit: Fit, *, alpha: float = 0.05, seed: int = 0) -> Unmasked:
     return Unmasked(
         **vars(found),
         fit=fit,
-        alpha=float(alpha),
+        alpha=alpha,
         scale=majority.scale * (not majority.exact) if len(found.unjudged) < fit.n else np.nan,
         cutoff=majority.cutoff,
         radius=ellipsoid.radius,
