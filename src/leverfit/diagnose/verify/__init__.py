@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from leverfit import progress
 from leverfit.arrays import Floats, read_only
 from leverfit.core.fit import Fit
 from leverfit.diagnose.influence import influence
@@ -13,6 +14,7 @@ from leverfit.diagnose.verify import checks
 from leverfit.diagnose.verify.checks import Check
 from leverfit.diagnose.verify.reference import Reference, solve_again
 from leverfit.diagnose.verify.rowwise import examine_rows
+from leverfit.errors import InputError
 from leverfit.result import Result
 
 REFITS = 5
@@ -56,6 +58,9 @@ class Verification(Result):
 
 def verify(fit: Fit) -> Verification:
     """Solve the fit's problem again by another method, and check what must hold at the answer."""
+    if not isinstance(fit, Fit):
+        raise InputError(f"verify takes the result of leverfit.ols, not {type(fit).__name__}.")
+    progress.report("Solving again by another method")
     deletions = influence(fit)
     rows, measures = deletions.leading(REFITS)
     with np.errstate(all="ignore"):  # an undefined value fails its check

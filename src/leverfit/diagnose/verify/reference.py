@@ -8,7 +8,7 @@ value; that shift is all that is taken from the solver, and any other would give
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from leverfit.arrays import EPSILON, Floats, Integers, Mask
 from leverfit.core.block import Block
 from leverfit.core.doubled import Doubled
 from leverfit.core.fit import Fit
+from leverfit.lazy import lazy
 
 _CHUNK_CELLS = 1 << 14
 _MOST_STEPS = 6
@@ -143,43 +144,43 @@ class Reference:
     sse: float
     """The least possible."""
 
-    @cached_property
+    @lazy
     def whole(self) -> Floats:
         return triangle(self.others, self.aside)
 
-    @cached_property
+    @lazy
     def factor(self) -> Floats:
         return self.whole[: len(self.coef), : len(self.coef)]
 
-    @cached_property
+    @lazy
     def whitener(self) -> Floats:
         return inverse(self.factor)
 
-    @cached_property
+    @lazy
     def condition(self) -> float:
         return condition(self.factor)
 
-    @cached_property
+    @lazy
     def unit_se(self) -> Floats:
         return np.linalg.norm(self.columns.unshifted(self.whitener), axis=1)
 
-    @cached_property
+    @lazy
     def raw_norms(self) -> Floats:
         """The norm of each column before its shift."""
         return np.linalg.norm(self.factor + self.factor[:, :1] * self.columns.shift, axis=0)
 
-    @cached_property
+    @lazy
     def residual_norm(self) -> float:
         """‖r‖ at `coef`."""
         return float(np.linalg.norm(self.whole[:, len(self.coef)]))
 
-    @cached_property
+    @lazy
     def spread(self) -> float:
         """The norm of all that cancels in y - Z coef, to which a sound solver's rounding is proportional."""
         slopes = slice(int(self.columns.intercept), None)
         return float(np.abs(self.coef[slopes]) @ np.linalg.norm(self.factor, axis=0)[slopes]) + self.sse**0.5
 
-    @cached_property
+    @lazy
     def size(self) -> float:
         """The same for y - X coef, to which the effect of rounding the data or `coef` is proportional."""
         return float(np.abs(self.coef) @ self.raw_norms) + self.spread

@@ -130,8 +130,13 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
 
 
 def remark(axes: Axes, text: str) -> None:
-    """Say why a panel is empty."""
+    """A few words in place of what is not there."""
     axes.text(0.5, 0.6, text, transform=axes.transAxes, ha="center", **lettering(8.5, SOFT))
+
+
+def leave_empty(axes: Axes) -> None:
+    axes.set(xticks=[], yticks=[])
+    remark(axes, "Undefined for this fit")
 
 
 def _add_legend(figure: Figure) -> None:

@@ -20,6 +20,7 @@ from leverfit.present.plots.canvas import (
     SOFT,
     Drawing,
     count_along,
+    leave_empty,
     lettering,
     name_rows,
     remark,
@@ -41,13 +42,14 @@ def terms(fit: Fit) -> Drawing:
 
     def paint(axes: Axes) -> None:
         t, reach, heights = fit.t[shown], critical_t(0.95, fit.df_resid), np.arange(len(shown))
+        if np.isnan(t).all():
+            leave_empty(axes)
+            return
         axes.axvline(0, **STROKES["reference"])
         axes.hlines(heights, t - reach, t + reach, color=BLUE, linewidth=1.5, label="95% interval")
         axes.scatter(t, heights, s=22, color=BLUE, zorder=3)
         axes.set_xlim(limits(t - reach, t + reach, 0.0))
         name_rows(axes, [fit.terms[at] for at in shown])
-        if np.isnan(t).all():
-            remark(axes, "Undefined for this fit")
 
     title = "The terms" if len(shown) == len(every) else f"The {len(shown)} clearest terms"
     caption = "An interval that crosses 0 is not significant at 5%."
@@ -70,13 +72,7 @@ def errors(score: Score) -> Drawing:
                 va="center",
                 **lettering(8),
             )
-        axes.vlines(
-            NEAR_OPTIMAL * fit.mse,
-            -0.5,
-            1.5,
-            label="near optimal up to here",
-            **STROKES["limit"] | {"zorder": 3, "color": INK},
-        )
+        axes.vlines(NEAR_OPTIMAL * fit.mse, -0.5, 1.5, INK, ":", label="near optimal up to here", lw=0.9)
         axes.set_xlim(0, 1.25 * max(values.values()) or 1)
         axes.grid(False, axis="y")
         name_rows(axes, list(values))

@@ -1,5 +1,6 @@
 """Names beside points. They are placed as the figure is drawn, so they keep clear at any size."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from leverfit.present.plots.canvas import INK, SOFT, fitted, lettering
 _TURNS = np.radians([0, 180, 45, 135, -45, -135, 90, -90, 22, 158, -22, -158, 68, 112, -68, -112])
 _GAPS = (5, 11, 19, 29, 42)
 """From the point to its label, in points. Past the first, a thin line joins the two."""
+_PADDING = np.array([1, 0.3])
 _REACH = np.repeat(_GAPS, len(_TURNS))
 _DIRECTIONS = np.tile(np.column_stack([np.cos(_TURNS), np.sin(_TURNS)]), (len(_GAPS), 1))
 
@@ -40,40 +42,69 @@ class Labels(Artist):
         )
 
     def draw(self, renderer: RendererBase) -> None:
-        axes, point = self._home, float(renderer.points_to_pixels(1))
-        marks = axes.transData.transform(np.vstack([np.empty((0, 2)), *self._marks]))
-        strokes = np.vstack([np.empty((0, 2)), *(_along(line) for line in axes.lines)])
-        low, high = axes.bbox.get_points() + point * np.array([[1, 1], [3, 0]])
-        taken: list[tuple[Floats, Floats]] = []
+        """Lengths are in points from here on."""
+        axes, point = self._home, float(np.asarray(renderer.points_to_pixels(1)))
+        nothing = np.empty((0, 2))
+        space = _Space(
+            axes.bbox.get_points() / point + np.array([[1, 1], [3, 0]]),
+            axes.transData.transform(np.vstack([nothing, *self._marks])) / point,
+            np.vstack([nothing, *map(_along, axes.lines)]) / point,
+        )
         for label in self._labels:
             label.set(visible=True, position=(0, 0))
-            half = Text.get_window_extent(label, renderer).size / 2 + point * np.array([1, 0.3])
-            anchor = axes.transData.transform(label.xy)
-            ends = anchor + point * _REACH[:, None] * _DIRECTIONS
-            centres = ends + half * np.clip(1.5 * _DIRECTIONS, -1, 1)
-            cost = _REACH / 6 + np.arange(len(_REACH)) / 500
-            cost += 3 * (_covered(marks, centres, half + 3.2 * point) > 0)
-            cost[_covered(marks, centres, half + 1.2 * point) > 0] = np.inf
-            cost += 3.5 * (_covered(strokes, centres, half) > 0)
-            cost[((centres - half < low) | (centres + half > high)).any(axis=1)] = np.inf
-            for centre, size in taken:
-                cost[(np.abs(centres - centre) < half + size).all(axis=1)] = np.inf
-                for share in (0.3, 0.65, 1):
-                    cost[(np.abs(anchor + share * (ends - anchor) - centre) < size).all(axis=1)] += 8
-            best = cost.argmin()
-            label.set(visible=np.isfinite(cost[best]), position=(centres[best] - anchor) / point)
-            if label.get_visible():
-                taken.append((centres[best], half))
-                if _REACH[best] > _GAPS[0]:
-                    leader = np.array([anchor + 3 * point * _DIRECTIONS[best], ends[best]])
-                    Line2D(*leader.T, color=SOFT, linewidth=0.5, transform=IdentityTransform()).draw(renderer)
-                    strokes = np.vstack([strokes, np.linspace(*leader, 8)])
+            half = np.array(Text.get_window_extent(label, renderer).size) / (2 * point) + _PADDING
+            anchor = axes.transData.transform(label.xy) / point
+            if (spot := space.take(anchor, half)) is None:
+                label.set_visible(False)
+                continue
+            centre, leader = spot
+            label.set_position(tuple(centre - anchor))
+            style: dict[str, Any] = {"color": SOFT, "linewidth": 0.5, "transform": IdentityTransform()}
+            Line2D(*(point * leader.T), **style).draw(renderer)
 
 
-def _covered(points: Floats, centres: Floats, half: Floats) -> Any:
-    """How many of the points lie in each box."""
-    near = points[(np.abs(points - centres.mean(axis=0)) < np.ptp(centres, axis=0) + half).all(axis=1)]
-    return (np.abs(near[:, None] - centres) < half).all(axis=2).sum(axis=0)
+@dataclass
+class _Space:
+    """A frame's two corners, and what already stands in it."""
+
+    frame: Floats
+    marks: Floats
+    strokes: Floats
+    """Points along the lines."""
+    boxes: list[tuple[Floats, Floats]] = field(default_factory=list)
+
+    def take(self, anchor: Floats, half: Floats) -> tuple[Floats, Floats] | None:
+        """The best centre for a box of twice the size `half`, and the points of the line to it, if any."""
+        paths = anchor + np.linspace(3, _REACH, 10)[..., None] * _DIRECTIONS
+        centres, led = paths[-1] + half * np.clip(1.5 * _DIRECTIONS, -1, 1), _REACH > _GAPS[0]
+        apart = np.linalg.norm(self.marks - anchor, axis=1)
+        others = self.marks[(apart > 0.01) & (apart < _GAPS[-1] + 3 * half.max())]
+        clearance = _distances(others, centres, half)
+        cost = _REACH / 6 + np.arange(len(_REACH)) / 500 + 3 * (clearance < 3.2)
+        cost += 3.5 * (_distances(self.strokes, centres, half) == 0)
+        cost += 3 * led * (_distances(others, paths[3:].reshape(-1, 2), 0).reshape(7, -1) < 2).any(axis=0)
+        # With no line to it, a label is read as its nearest point's.
+        barred = clearance < np.where(led, 1.2, _distances(anchor[None], centres, half) + 0.6)
+        barred |= ((centres - half < self.frame[0]) | (centres + half > self.frame[1])).any(axis=1)
+        for centre, size in self.boxes:
+            barred |= (np.abs(centres - centre) < half + size).all(axis=1)
+            cost += 8 * led * (np.abs(paths - centre) < size).all(axis=2).any(axis=0)
+        if barred.all():
+            return None
+        best = np.where(barred, np.inf, cost).argmin()
+        leader = paths[:, best][: len(paths) * led[best]]
+        self.boxes.append((centres[best], half))
+        self.strokes = np.vstack([self.strokes, leader])
+        return centres[best], leader
+
+
+def _distances(points: Floats, centres: Floats, half: Floats | float) -> Floats:
+    """From each box to the nearest of the points."""
+    x, y = (
+        np.maximum(np.abs(points[:, None, axis] - centres[:, axis]) - reach, 0)
+        for axis, reach in enumerate(np.broadcast_to(half, 2))
+    )
+    return np.sqrt(np.fmin.reduce(x * x + y * y, axis=0, initial=np.inf))
 
 
 def _along(line: Line2D) -> Floats:

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_rgba
 from matplotlib.image import AxesImage
-from matplotlib.scale import SymmetricalLogScale
 from matplotlib.ticker import FuncFormatter
 from matplotlib.transforms import Transform
 
@@ -33,6 +32,7 @@ MARKS: dict[str, dict[str, Any]] = {
 STROKES: dict[str, dict[str, Any]] = {
     "fit": {"color": INK, "linewidth": 1.4},
     "other": {"color": GREEN, "linewidth": 1.7, "linestyle": (0, (4, 1.8))},
+    "change": {"color": PURPLE, "linewidth": 1.1, "linestyle": (0, (4, 2))},
     "reference": {"color": RULE, "linewidth": 0.9, "zorder": 0.9},
     "limit": {"color": SOFT, "linewidth": 0.8, "linestyle": (0, (1.5, 2)), "zorder": 0.9},
 }
@@ -67,7 +67,9 @@ def paint_points(axes: Axes, panel: Panel, notable: Notable, linear_to: Limits =
 
     def mark(places: Integers, style: dict[str, Any], **more: Any) -> None:
         if many := len(places) > _MOST_VECTOR_MARKS:
-            style = style | {"s": min(style["s"], 12), "linewidth": 0.4 * (style["facecolor"] == "none")}
+            style = style | {"s": min(style["s"], 13), "linewidth": 0.4 * (style["facecolor"] == "none")}
+            if style.get("marker") == "X":  # a small solid cross would pass for a dot
+                style |= {"marker": "x", "linewidth": 0.6, "edgecolor": None}
         if len(places):
             axes.scatter(panel.x[places], panel.y[places], rasterized=many, clip_on=False, **style, **more)
             labels.avoid(panel.x[places], panel.y[places])
@@ -113,10 +115,11 @@ def _scaled(axis: Axis, values: Floats, span: Limits, reach: float) -> Limits:
     extremes = np.array(limits(values, 0.0, margin=0))
     if np.abs(extremes).max() <= 6 * reach:
         return span
-    axis.axes.set(**{f"{axis.axis_name}scale": SymmetricalLogScale(axis, linthresh=reach, linscale=1.5)})
+    set_scale = axis.axes.set_xscale if axis is axis.axes.xaxis else axis.axes.set_yscale
+    set_scale("symlog", linthresh=reach, linscale=1.5)
     scale = axis.get_transform()
     low, high = scale.inverted().transform(np.array(limits(scale.transform(extremes))))
-    span = min(low, max(span[0], -reach)), max(high, min(span[1], reach))
+    span = (low, high) if axis is axis.axes.xaxis else (min(low, -reach), max(high, reach))
     powers = 10.0 ** np.arange(np.log10(reach), np.log10(np.abs(span).max()))
     powers = powers[:: -(-len(powers) // 3)]
     axis.set_ticks([*-powers, 0, *powers])
@@ -148,7 +151,7 @@ def _paint_guides(axes: Axes, panel: Panel, labels: Labels, named: Floats) -> No
     for line in panel.lines:
         paint_line(axes, line.height, line.slope, line.role, line.label if line.role == "fit" else None)
         if line.role == "limit" and line.label:
-            ends.setdefault(line.label, []).append((panel.x_limits[1], line.height))
+            ends.setdefault(line.label, []).append((panel.x_limits[not panel.curves], line.height))
     for curve in panel.curves:
         axes.plot(curve.x, curve.y, **STROKES["limit"])
         ends.setdefault(curve.label, []).append((curve.x[-1], curve.y[-1]))

@@ -47,10 +47,12 @@ def of_fragility(found: Fragility) -> list[Drawing]:
 def of_audit(audit: Audit) -> list[Drawing]:
     fit, found, fragile = audit.fit, audit.unmasked, audit.fragility
     sheet = Sheet(fit, found)
+    instead = estimates.terms(fit) if len(plotted_terms(fit)) > 1 else sheet.cooks()
+    told = [each.term for each in (*audit.findings, fragile) if each and each.term in fit.terms]
     return [
-        _with_refit(sheet, found, fragile.place if fragile else plotted_terms(fit)[0]),
+        _with_refit(sheet, found, fit.terms.index(told[0]) if told else plotted_terms(fit)[0]),
         sheet.robust(),
-        estimates.overturning(fragile) if fragile and any(fragile.changes.values()) else estimates.terms(fit),
+        estimates.overturning(fragile) if fragile and any(fragile.changes.values()) else instead,
         sheet.residuals(),
         sheet.quantiles(),
         sheet.leverage(),

@@ -13,10 +13,12 @@ from leverfit.diagnose.unmask import Unmasked
 from leverfit.lazy import lazy
 from leverfit.present.density import MOST_SINGLE, Limits, limits
 from leverfit.present.panels import Line, Panel, Panels, fit_line, is_simple, largest
-from leverfit.present.plots.canvas import BLUE, Drawing, count_along, remark
+from leverfit.present.plots.canvas import BLUE, Drawing, count_along, leave_empty
 from leverfit.present.plots.points import LINEAR, Group, Notable, bulk, paint_line, paint_points
 
 _MOST_NAMED, _LEADING = 6, 3
+_CROWD = 20
+"""Of more outliers than this, few are named: no one of them tells the story."""
 _MOST_STEMS = 300
 _LINEAR_SDS = 10
 
@@ -40,12 +42,11 @@ class Sheet:
                 Group("good leverage", "square", found.good_leverage),
             ]
             if self.fit.n <= MOST_SINGLE:  # in long data chance alone makes thousands of these
-                groups += [
-                    Group("suspect", "triangle", found.suspects),
-                    Group("swamped", "ring", found.swamped),
-                ]
+                groups.append(Group("suspect", "triangle", found.suspects))
+                groups += [Group("swamped", "ring", found.swamped)] * (len(found.outliers) > 0)
             if len(found.outliers):
-                worst = found.outliers[largest(np.abs(found.outlier_scores), _MOST_NAMED - 1)]
+                amount = _MOST_NAMED if len(found.outliers) <= _CROWD else _LEADING
+                worst = found.outliers[largest(np.abs(found.outlier_scores), amount - 1)]
                 named = list(dict.fromkeys([*worst.tolist(), *named[:1]]))
         names = dict(zip(named, self.fit.source.labels(np.array(named, np.int64)), strict=True))
         shown = len(self.panels.rows)
@@ -55,9 +56,10 @@ class Sheet:
 
     def drawing(self, panel: Panel, caption: str = "", linear_to: Limits = LINEAR) -> Drawing:
         def paint(axes: Axes) -> None:
-            paint_points(axes, panel, self.notable, linear_to)
-            if not np.isfinite(panel.x + panel.y).any():
-                remark(axes, "Undefined for this fit")
+            if np.isfinite(panel.x + panel.y).any():
+                paint_points(axes, panel, self.notable, linear_to)
+            else:
+                leave_empty(axes)
 
         return Drawing(panel.title, panel.x_label, panel.y_label, paint, caption)
 
@@ -68,10 +70,11 @@ class Sheet:
 
     def scatter(self, term: int, other: tuple[str, Fit] | None = None) -> Drawing:
         """The data along one term. With one predictor, `other` is a second named fit to show."""
+        term = len(self.fit.terms) - 1 if is_simple(self.fit) else term
         panel, name = self.panels.scatter(term), self.fit.terms[term]
         if len(self.fit.design.coder.names) > 1:
             caption = f"With the other terms allowed for, the line's slope is the coefficient of {name}."
-            return self.drawing(panel, caption)
+            return self.drawing(replace(panel, title="Added-variable plot"), caption)
         caption = "Every row, and the least-squares line."
         if other is None or not is_simple(self.fit):
             return self.drawing(panel, caption)
@@ -117,12 +120,13 @@ class Sheet:
         labels = ("position in the input", "Cook's distance")
         panel = self.against("Each row's own influence", labels, self.panels.rows.astype(float), cooks, cut)
         panel = replace(panel, y_limits=(0, limits(cooks, 0.0, cut.height)[1]))
-        plain = self.drawing(panel)
+        plain = self.drawing(panel, "How far the fit moves when that one row is left out.")
         return replace(plain, paint=partial(_with_stems, plain, panel))
 
 
 def _with_stems(drawing: Drawing, panel: Panel, axes: Axes) -> None:
     drawing.paint(axes)
-    count_along(axes)
+    if np.isfinite(panel.y).any():
+        count_along(axes)
     if len(panel.rows) <= _MOST_STEMS:
         axes.vlines(panel.x, 0, panel.y, color=BLUE, linewidth=0.7, alpha=0.6)

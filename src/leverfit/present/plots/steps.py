@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from leverfit.arrays import Floats, Integers
 from leverfit.present.density import limits
 from leverfit.present.panels import Line, Panel
-from leverfit.present.plots.canvas import BLUE, PURPLE, Drawing, count_along
-from leverfit.present.plots.points import Group, Notable, bulk, paint_points
+from leverfit.present.plots.canvas import BLUE, Drawing, count_along
+from leverfit.present.plots.points import STROKES, Group, Notable, bulk, paint_points
 from leverfit.stream.alarms import BLUNDER_LIMIT
 from leverfit.stream.steps import Step, Steps
 
@@ -75,5 +75,4 @@ def _in_time(drawing: Drawing, x: Floats, changes: Floats, axes: Axes) -> None:
     axes.set_xlim(limits(x, margin=0.02))
     count_along(axes)
     if len(changes):
-        style = {"color": PURPLE, "linewidth": 1.1, "linestyle": (0, (4, 2)), "label": "change"}
-        axes.vlines(changes, 0, 1, transform=axes.get_xaxis_transform(), **style)
+        axes.vlines(changes, 0, 1, transform=axes.get_xaxis_transform(), label="change", **STROKES["change"])
