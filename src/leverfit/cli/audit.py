@@ -13,11 +13,20 @@ from leverfit.cli.show import check_outputs, progress_bar, rendered
 @click.option("--term", metavar="TERM", help="The coefficient that matters most, as the fit names it.")
 @click.option("--html", metavar="FILE", help="Also write the verdict, tables and figures as one page.")
 @click.option("--strict", is_flag=True, help="Exit with status 1 if a finding is serious.")
+@click.option(
+    "--drop-outliers", is_flag=True, help="Audit the fit without the rows that the verdict calls outliers."
+)
 @json_option
 @plot_option
 @model_options
 def command(
-    term: str | None, html: str | None, strict: bool, as_json: bool, plot: str | None, **given: Any
+    term: str | None,
+    html: str | None,
+    strict: bool,
+    drop_outliers: bool,
+    as_json: bool,
+    plot: str | None,
+    **given: Any,
 ) -> None:
     """Say what a fit rests on, and what to do next.
 
@@ -32,6 +41,8 @@ def command(
     check_outputs(given["file"], html, plot)
     with progress_bar():
         result = audit(fit_from(**given), term=term)
+        if drop_outliers and len(result.outliers):
+            result = audit(result.fit.without(result.outliers), term=term)
         text = rendered(result, as_json)
         if plot:
             from leverfit.present.plots import save_plot

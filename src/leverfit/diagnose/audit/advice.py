@@ -5,14 +5,17 @@ The Python names the user's own objects `fit`, `data` (or `X` and `y`) and `weig
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from leverfit.arrays import Integers
 from leverfit.core.fit import Fit
+from leverfit.core.reader import NO_ROWS
 from leverfit.diagnose.form.curvature import Bend, variables_of
 from leverfit.formula.syntax import Node, parse
 
 MOST_LISTED = 50
-"""No command spells out more rows than this."""
+"""Advice spells out no more rows than this where there is another way to say them."""
+_LONGEST_COMMAND = 300
 
 
 @dataclass(frozen=True)
@@ -21,16 +24,25 @@ class Change:
 
     transform: str | None = None
     """The function to apply to the response."""
+    logged: tuple[str, ...] = ()
+    """Terms to replace by their logarithms."""
     bends: tuple[Bend, ...] = ()
+    """Bends whose columns are to be added."""
     product: tuple[str, str] | None = None
     """Two terms to cross."""
+    intercept: bool = False
+    """Whether to add one."""
 
 
-def dropping(fit: Fit, rows: Integers, source: str) -> str:
+def dropping(fit: Fit, rows: Integers, source: str | None = None) -> str:
     """Refit without these rows. `source` is Python that gives them, for when they are too many to list."""
-    if len(rows) > MOST_LISTED:
-        return f"fit.without({source})"
-    return _command(fit, "fit", drop=rows) or f"fit.without({rows.tolist()})"
+    listed = source if source and len(rows) > MOST_LISTED else rows.tolist()
+    return _command(fit, "fit", drop=rows) or f"fit.without({listed})"
+
+
+def dropping_outliers(fit: Fit, rows: Integers, source: str) -> str:
+    command = _command(fit, "audit") if len(rows) > MOST_LISTED else None
+    return f"{command} --drop-outliers" if command else dropping(fit, rows, source)
 
 
 def with_robust_errors(fit: Fit) -> str:
@@ -43,14 +55,14 @@ def with_missing(fit: Fit, codes: Sequence[str]) -> str:
 
 def reshaping(fit: Fit, change: Change) -> str:
     if fit.formula is None:
-        return f"lf.audit({_python(fit, arrays=_arrays(fit, change))})"
+        return f"lf.audit({_python(fit, arrays=_arrays(fit, change), intercept=change.intercept)})"
     formula = _formula(fit, change)
     return _command(fit, "audit", formula=formula) or f"lf.audit({_python(fit, formula=formula)})"
 
 
-def _command(fit: Fit, verb: str, **changes: object) -> str | None:
-    call = fit.call
-    return call.command(verb, **changes) if len(call.dropped) <= 4 * MOST_LISTED else None  # type: ignore[arg-type]
+def _command(fit: Fit, verb: str, drop: Integers = NO_ROWS, **changes: Any) -> str | None:
+    short = len(fit.call.dropped) + len(drop) <= _LONGEST_COMMAND
+    return fit.call.command(verb, drop=drop, **changes) if short else None
 
 
 def _python(
@@ -58,12 +70,13 @@ def _python(
     *,
     formula: str | None = None,
     arrays: str = "X, y",
+    intercept: bool = False,
     se: str | None = None,
     na: Sequence[str] = (),
 ) -> str:
     request, options = fit.request, dict[str, object]()
     if request is None:
-        words = [arrays, *["intercept=False"] * (not fit.design.intercept)]
+        words = [arrays, *["intercept=False"] * (not (intercept or fit.design.intercept))]
     else:
         words = [repr(formula or request.formula), repr(request.file) if request.file else "data"]
         options = {"weights": request.weights, "id": request.id, **asdict(request.options)}
@@ -78,32 +91,42 @@ def _python(
 
 
 def _arrays(fit: Fit, change: Change) -> str:
-    def column(term: str) -> str:
-        return "X" if len(fit.design.coder.names) == 1 else f"np.asarray(X)[:, {term[1:]}]"
+    names = fit.design.coder.names
 
-    added = [f"np.power({column(bend.term)}, {power}.0)" for bend in change.bends for power in bend.powers]
-    added += [f"np.log({column(bend.term)})" for bend in change.bends if not bend.powers]
+    def column(term: str) -> str:
+        return "X" if len(names) == 1 else f"np.asarray(X)[:, {names.index(term)}]"
+
+    parts = ["X"]
+    if change.logged:
+        kept = f"np.delete(X, {[names.index(term) for term in change.logged]}, axis=1)"
+        parts = [kept] * (len(change.logged) < len(names)) + [
+            f"np.log({column(term)})" for term in change.logged
+        ]
+    parts += [f"{column(bend.term)} ** {power}.0" for bend in change.bends for power in bend.powers]
+    parts += [f"np.log({column(bend.term)})" for bend in change.bends if not bend.powers]
     if change.product:
-        added.append(" * ".join(map(column, change.product)))
-    x = f"np.c_[X, {', '.join(added)}]" if added else "X"
+        parts.append(" * ".join(map(column, change.product)))
+    x = f"np.c_[{', '.join(parts)}]" if len(parts) > 1 else parts[0]
     return f"{x}, {f'np.{change.transform}(y)' if change.transform else 'y'}"
 
 
 def _formula(fit: Fit, change: Change) -> str:
     formula = parse(fit.formula or "")
     response, predictors, added = str(formula.response), formula.predictors, []
+    for base in (_spelling(fit, term) for term in change.logged):
+        if (logged := _logged(predictors, base)) == predictors:
+            added.append(f"- {base} + log({base})")
+        predictors = logged
     for bend in change.bends:
         base = _spelling(fit, bend.term)
         if bend.powers:
             added += [f"+ I({base}^{power})" for power in bend.powers]
-        elif bend.replaces and (logged := _logged(predictors, base)) != predictors:
-            predictors = logged
         else:
-            added.append(f"- {base} " * (bend.replaces and bend.term == base) + f"+ log({base})")
+            added.append(f"+ log({base})")
     if change.product:
         added.append("+ " + ":".join(_spelling(fit, term) for term in change.product))
     left = f"{change.transform}({response})" if change.transform else response
-    return " ".join([left, "~", str(predictors), *added])
+    return " ".join([left, "~", str(predictors), *added, *["+ 1"] * change.intercept])
 
 
 def _spelling(fit: Fit, term: str) -> str:

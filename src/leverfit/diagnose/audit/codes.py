@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,17 +11,21 @@ import numpy as np
 from scipy.special import fdtrc
 
 from leverfit.arrays import Floats, Integers
+from leverfit.core.block import Block
 from leverfit.core.fit import Fit
 from leverfit.core.reader import Screen
 from leverfit.data.source import Batch, Categories
 from leverfit.diagnose.audit import advice
 from leverfit.diagnose.audit.effect import Effect
 from leverfit.diagnose.audit.finding import Finding, named, percent, value
+from leverfit.diagnose.form.curvature import variables_of
+from leverfit.diagnose.unmask import Unmasked
 from leverfit.wording import count, listing
 
 _CUSTOMARY = re.compile(r"-?(9{2,}[5-9]?(\.9+)?|8{3,}|7{3,})|-9(\.9+)?|-32768|-?32767|65535|-?214748364[78]")
 _FILL_VALUE = 1e20
 _CODES_PER_END = 3
+_ODD_ROWS = 2_000
 _DISAGREEMENT = 1e-3
 
 
@@ -35,14 +39,40 @@ class Code:
     """Whether it is so customary a code, and so far out, that its effect need not be weighed."""
 
 
-def code_finding(fit: Fit, looked_at: Integers, focus: int | None) -> Finding | None:
-    """`looked_at` are the ascending positions of a sample and of the odd rows."""
-    parts = list(fit.source.map(partial(_picked, looked_at)))
+def find_codes(unmasked: Unmasked, sample: Block) -> list[Code]:
+    """In the input's own columns, at the sampled rows and those that stand out."""
+    fit, names = unmasked.fit, unmasked.fit.design.coder.names
+    odd = [rows[:: len(rows) // _ODD_ROWS + 1] for rows in (unmasked.outliers, unmasked.good_leverage)]
+    if fit.design.streamed and not (len(odd[0]) or len(odd[1]) or _repeats_an_extreme(sample)):
+        return []  # spares a pass
+    looked_at = np.unique(np.concatenate([sample.positions, *odd]))
+    parts = list(fit.source.map(partial(_picked, names, looked_at)))
     columns = {name: np.concatenate([part[name] for part in parts if name in part]) for name in parts[0]}
-    columns.pop(fit.request and fit.request.weights, None)  # type: ignore[arg-type]
-    if not (codes := [code for name, values in columns.items() for code in _codes_in(name, values)]):
+    skipped = _not_measured(fit)
+    judged = (name for name in columns if name not in skipped)
+    return [code for name in judged for code in _codes_in(name, columns[name])]
+
+
+def _not_measured(fit: Fit) -> set[str | None]:
+    """The weights, and numbers declared to be categories, where a code is a level like any other."""
+    variables = [each for at in range(len(fit.terms)) for each in variables_of(fit, at)]
+    return {
+        fit.request.weights if fit.request else None,
+        *(each.columns[0] for each in variables if each.categorical),
+    }
+
+
+def _repeats_an_extreme(sample: Block) -> bool:
+    columns = np.column_stack([sample.matrix(), sample.y])
+    low, high = ((columns == end).sum(axis=0) for end in (columns.min(axis=0), columns.max(axis=0)))
+    return bool(((low + high > 2) & (low + high < sample.size)).any())
+
+
+def code_finding(unmasked: Unmasked, sample: Block, focus: int | None) -> Finding | None:
+    if not (codes := find_codes(unmasked, sample)):
         return None
-    found = list(fit.source.map(partial(_matches, fit.design.screen, codes)))
+    fit, names = unmasked.fit, unmasked.fit.design.coder.names
+    found = list(fit.source.map(partial(_matches, names, fit.design.screen, codes)))
     rows, shared = np.concatenate([part[0] for part in found]), any(part[1] for part in found)
     if fit.n - len(rows) <= fit.rank:
         return None
@@ -52,11 +82,11 @@ def code_finding(fit: Fit, looked_at: Integers, focus: int | None) -> Finding | 
     texts = list(dict.fromkeys(_spelt(code.number) for code in codes))
     first, them = codes[0], "it" if len(rows) == 1 else "them"
     message = (
-        f"{listing(texts)} {'looks like a code' if len(texts) == 1 else 'look like codes'} for a missing value, "
-        f"in {listing(list(dict.fromkeys(code.column for code in codes)))}: the other values of {first.column} run "
-        f"from {value(first.others[0])} to {value(first.others[1])}. That is {count(len(rows), 'row')} "
-        f"({percent(len(rows) / fit.n)}; {named(fit, rows)}). {effect.sentence(them)} The other checks mean little "
-        "until this is settled. "
+        f"{listing(texts)} {'looks like a code' if len(texts) == 1 else 'look like codes'} for a missing "
+        f"value, in {listing(list(dict.fromkeys(code.column for code in codes)))}: the other values of "
+        f"{first.column} run from {value(first.others[0])} to {value(first.others[1])}. That is "
+        f"{count(len(rows), 'row')} ({percent(len(rows) / fit.n)}; {named(fit, rows)}). "
+        f"{effect.sentence(them)} The other checks mean little until this is settled. "
     )
     if shared or fit.formula is None:
         message += "It is a real value in another column, so blank these cells at the source. " * shared
@@ -71,7 +101,7 @@ def _spelt(code: float) -> str:
     return repr(code + 0.0).removesuffix(".0")
 
 
-def _numbers(columns: Mapping[str, Any]) -> Iterator[tuple[str, Floats]]:
+def _numbers(names: Sequence[str], columns: Mapping[str, Any]) -> Iterator[tuple[str, Floats]]:
     """The columns of numbers, with an array's columns under their term names."""
     for name, column in columns.items():
         if isinstance(column, Categories):
@@ -79,21 +109,21 @@ def _numbers(columns: Mapping[str, Any]) -> Iterator[tuple[str, Floats]]:
         if column.ndim == 1:
             yield name, column
         else:
-            yield from ((f"x{at}", each) for at, each in enumerate(column.T))
+            yield from zip(names, column.T, strict=True)
 
 
-def _picked(positions: Integers, batch: Batch) -> dict[str, Floats]:
+def _picked(names: Sequence[str], positions: Integers, batch: Batch) -> dict[str, Floats]:
     first, last = np.searchsorted(positions, [batch.start, batch.start + batch.size])
     offsets = positions[first:last] - batch.start
-    return dict(_numbers({name: column[offsets] for name, column in batch.columns.items()}))
+    return dict(_numbers(names, {name: column[offsets] for name, column in batch.columns.items()}))
 
 
-def _matches(screen: Screen, codes: list[Code], batch: Batch) -> tuple[Integers, bool]:
+def _matches(names: Sequence[str], screen: Screen, codes: list[Code], batch: Batch) -> tuple[Integers, bool]:
     """The used rows that hold a code, and whether a column that has no such code holds the same value."""
     screened = screen.apply(batch.columns, range(batch.start, batch.start + batch.size))
     own, numbers = {(code.column, code.number) for code in codes}, {code.number for code in codes}
     coded, shared = np.zeros(len(screened.rows), bool), False
-    for name, column in _numbers(screened.columns):
+    for name, column in _numbers(names, screened.columns):
         for number in numbers:
             if (name, number) in own:
                 coded |= column == number
@@ -147,6 +177,8 @@ def _codes_at_start(distinct: Floats, counts: Integers) -> dict[float, bool]:
         if customary and (gap > 2 * span or (below_zero and repeats > 1)) and gap > 3 * step:
             return dict.fromkeys(numbers, repeats > 1 or (gap > 5 * span and abs(numbers[-1]) > 99))
         heaped = repeats >= 2 * np.median(counts[amount:]) + 1 and len(rest) >= 8
+        # Zero in a large share of the rows is mostly meant: no dose, no spending.
+        heaped &= 0 not in numbers or counts[:amount].sum() <= 0.1 * counts.sum()
         if heaped and (
             (gap > 0.2 * span and gap > 2 * step) or (below_zero and repeats > 3 * counts[amount])
         ):
@@ -155,7 +187,7 @@ def _codes_at_start(distinct: Floats, counts: Integers) -> dict[float, bool]:
 
 
 def _disagree(fit: Fit, refit: Fit) -> bool:
-    """Whether the rows left out fail to follow the others: by Chow's test, or by Hausman's on a coefficient."""
+    """Whether the rows left out fail to follow the others, by Chow's test or by Hausman's."""
     if not refit.sse:
         return bool(fit.sse)
     df = fit.df_resid - refit.df_resid

@@ -9,12 +9,20 @@ from leverfit.arrays import Floats, Mask
 from leverfit.core.fit import Fit
 from leverfit.diagnose.fragility import LEVEL
 from leverfit.lazy import lazy
-from leverfit.wording import number, p_value
+from leverfit.wording import count, number, p_value
 
-LEAST_MOVE = 0.05
-"""A coefficient's move matters past one standard error, and past this many residual SDs per SD of its term."""
-LEAST_INFLATION = 1.15
+LEAST_MOVE, LEAST_SHARE = 0.05, 0.1
+"""A coefficient's move matters if it passes one standard error, and also either this many residual SDs per SD
+of its term or this share of a slope."""
+LEAST_INFLATION = 1.1
 """Rows matter if they raise the residual SD, and with it every standard error, by this factor."""
+
+
+def slopes_of(fit: Fit) -> Mask:
+    """The terms with an estimate, but for the intercept unless it is alone."""
+    slopes = fit.solution.kept.copy()
+    slopes[0] &= not (fit.design.intercept and fit.rank > 1)
+    return slopes
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,27 +37,23 @@ class Effect:
         """Per term, its move as a multiple of the least that matters. Zero for terms that the refit loses."""
         fit, refit = self.fit, self.refit
         sigma = max(np.nan_to_num(refit.sigma), 1e-9 * fit.sigma)
-        least = sigma * refit.solution.unit_se * max(1, LEAST_MOVE * math.sqrt(refit.n))
+        se = sigma * refit.solution.unit_se
+        relative = np.where(slopes_of(fit), LEAST_SHARE * np.abs(fit.coef), np.inf)
+        least = np.maximum(se, np.minimum(LEAST_MOVE * math.sqrt(refit.n) * se, relative))
         return np.abs(fit.coef - refit.coef) / np.where(refit.solution.kept, least, np.inf)
 
     @lazy
     def overturned(self) -> Mask:
         """The terms that move enough to matter, and whose significance or significant sign changes."""
         before, after = (np.sign(each.coef) * ~(each.p >= LEVEL) for each in (self.fit, self.refit))
-        return (self.moves > 1) & (before != after) & self._slopes
-
-    @lazy
-    def _slopes(self) -> Mask:
-        slopes = self.fit.solution.kept.copy()
-        slopes[0] &= not (self.fit.design.intercept and self.fit.rank > 1)
-        return slopes
+        return (self.moves > 1) & (before != after) & slopes_of(self.fit)
 
     @lazy
     def place(self) -> int:
         """The term to speak of: the user's; else one that is overturned; else the most moved slope."""
         if self.focus is not None and self.refit.solution.kept[self.focus]:
             return self.focus
-        moves = self.moves * (self.overturned if self.overturned.any() else self._slopes)
+        moves = self.moves * (self.overturned if self.overturned.any() else slopes_of(self.fit))
         return int(moves.argmax() if moves.max() > 1 or self.moves.max() <= 1 else self.moves.argmax())
 
     @property
@@ -67,20 +71,20 @@ class Effect:
     def sentence(self, pronoun: str) -> str:
         """`pronoun` stands for the rows: 'it' or 'them'."""
         fit, refit, at = self.fit, self.refit, self.place
-        spread = f"the residual SD {_change(fit.sigma, refit.sigma, False)}"
+        spread = ""
+        if self.inflates and (self.moves[at] <= 1 or self.term == "Intercept"):
+            spread = f", and the residual SD {_change(fit.sigma, refit.sigma, False)}"
         if self.moves.max() <= 1 and at != self.focus:
-            tail = f", but {spread}" if self.inflates else ""
-            return f"Without {pronoun} no coefficient changes much{tail}."
+            return f"Without {pronoun} no coefficient changes much{spread.replace('and', 'but', 1)}."
         before, after = fit.coef[at], refit.coef[at]
         change = _change(before, after, before * after < 0)
-        if (fit.p[at] < LEVEL) != (refit.p[at] < LEVEL) and fit.p[at] + refit.p[at] >= 0:
+        of_interest = at == self.focus or slopes_of(fit)[at]
+        if of_interest and (fit.p[at] - LEVEL) * (refit.p[at] - LEVEL) < 0:
             change += f" (p from {p_value(fit.p[at])} to {p_value(refit.p[at])})"
         subject = "the intercept" if self.term == "Intercept" else f"the coefficient of {self.term}"
         others = int(np.count_nonzero(self.overturned)) - bool(self.overturned[at])
-        also = f" {others} more {'terms change' if others > 1 else 'term changes'} verdict too." * (
-            others > 0
-        )
-        return f"Without {pronoun} {subject} {change}{f', and {spread}' * self.inflates}.{also}"
+        also = f" The 5% verdict changes for {count(others, 'other term')}." * (others > 0)
+        return f"Without {pronoun} {subject} {change}{spread}.{also}"
 
 
 def _change(before: float, after: float, turns: bool) -> str:

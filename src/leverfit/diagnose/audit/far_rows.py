@@ -1,7 +1,7 @@
 """Which of the rows that `unmask` flags stand apart, and which are only the shape of the data.
 
-`unmask` judges rows against a straight fit with normal noise of one variance. Under a curve, a changing spread
-or a heavy tail it flags rows that are nothing unusual, and only those beyond a gap are called outliers here.
+`unmask` judges rows against a straight fit with normal noise of one variance. Under a curve, a changing
+spread or a heavy tail it flags rows that are nothing unusual, and only those beyond a gap count as outliers.
 """
 
 import math
@@ -10,17 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtrc, ndtr, ndtri, pdtrc
 
-from leverfit.arrays import Floats, Integers
+from leverfit.arrays import Floats, Integers, Mask
 from leverfit.core.block import Block
 from leverfit.core.ols import ols
 from leverfit.core.reader import NO_ROWS
 from leverfit.diagnose.audit.shape import Shape
 from leverfit.diagnose.form.curvature import try_columns
-from leverfit.diagnose.form.excerpt import Excerpt
 from leverfit.diagnose.unmask import SUSPECT, Unmasked, unmask
 
 _MOSTLY = 0.75
-_NEIGHBOURHOODS = 8
+_LOGNORMAL_SHIFTS = np.array([0.1, 0.3, 0.7, 1.5, 3])
 _FEWEST_NEIGHBOURS = 10
 
 
@@ -30,6 +29,8 @@ class FarRows:
     """The rows to call outliers."""
     reason: str | None = None
     """The kind of finding that accounts for the others: curvature, variance or tails."""
+    rest: Shape | None = None
+    """Of the fit without `apart`, where that is known already."""
 
 
 def sort_out(unmasked: Unmasked, shape: Shape, piled: bool) -> FarRows:
@@ -40,30 +41,39 @@ def sort_out(unmasked: Unmasked, shape: Shape, piled: bool) -> FarRows:
         return FarRows(_beyond_gap(unmasked), "tails")
     block = shape.excerpt.block
     flagged = np.isin(block.positions, unmasked.outliers)
-    if unmasked.scale > 0 and flagged.any():
-        majority = Shape(Excerpt.of(unmasked.refit, block.subset(~flagged)))
-        if _follow_a_curve(shape, majority.excerpt, flagged):
+    majority = (
+        Shape.without(unmasked.fit, unmasked.refit, block, unmasked.outliers) if flagged.any() else None
+    )
+    if unmasked.scale > 0:
+        if majority and _follow_a_curve(shape, majority, flagged):
             return FarRows(NO_ROWS, "curvature")
-        if _within_local_spread(unmasked, majority, block, flagged):
+        if majority and _within_local_spread(unmasked, majority, block, flagged):
             return FarRows(_beyond_gap(unmasked), "variance")
-    if unmasked.scale > 0 and (_thin_out(unmasked) or _tamed_by_log(shape, flagged)):
-        return FarRows(_beyond_gap(unmasked), "tails")
-    return FarRows(unmasked.outliers)
+        if _thin_out(unmasked) or (
+            majority and (_skewed(unmasked, shape, flagged) or _tamed(shape, flagged))
+        ):
+            return FarRows(_beyond_gap(unmasked), "tails")
+    return FarRows(unmasked.outliers, rest=majority)
 
 
-def _follow_a_curve(shape: Shape, majority: Excerpt, flagged: Floats) -> bool:
+def _follow_a_curve(shape: Shape, majority: Shape, flagged: Mask) -> bool:
     """Whether a curve explains much of the misfit, and the majority alone bends the same way.
 
-    The second part matters, because a polynomial can be made to pass through any far cluster.
+    A polynomial can be made to pass through any far cluster, so there the majority must bend beyond doubt.
     """
-    if shape.bend_share < 0.25 or majority.df < 2:
+    if shape.bend_share < 0.25:
         return False
-    curve = majority.remainder((shape.bent.fitted - shape.excerpt.fitted)[~flagged])
-    trial = try_columns(majority, curve[None])
-    return trial is not None and trial.p < 0.02 and curve @ majority.residuals > 0.1 * (curve @ curve)
+    rest = majority.excerpt
+    curve = rest.remainder((shape.bent.fitted - shape.excerpt.fitted)[~flagged])
+    if (trial := try_columns(rest, curve[None])) is None or curve @ rest.residuals < 0.1 * (curve @ curve):
+        return False
+    leverage = rest.fit.solution.project(shape.excerpt.block)[0]
+    adjoining = leverage[flagged].min() < 1.5 * leverage[~flagged].max()
+    strung_out = leverage[flagged].max() > 4 * leverage[flagged].min()
+    return trial.p < (0.01 if adjoining or strung_out else 1e-5)
 
 
-def _within_local_spread(unmasked: Unmasked, majority: Shape, block: Block, flagged: Floats) -> bool:
+def _within_local_spread(unmasked: Unmasked, majority: Shape, block: Block, flagged: Mask) -> bool:
     """Whether the majority's spread changes, and most flagged rows are usual for where they lie."""
     if (spread := majority.spread) is None:
         return False
@@ -79,14 +89,12 @@ def _within_local_spread(unmasked: Unmasked, majority: Shape, block: Block, flag
     for rows in np.split(order, len(order) - cuts[::-1]):
         if len(rows):
             scale = np.median(np.abs(residuals[rows] - np.median(residuals[rows]))) / ndtri(0.75)
-            usual += np.count_nonzero(
-                flagged[rows] & (np.abs(residuals[rows]) < 1.25 * unmasked.cutoff * scale)
-            )
-    return usual >= _MOSTLY * np.count_nonzero(flagged)
+            usual += np.sum(flagged[rows] & (np.abs(residuals[rows]) < 1.25 * unmasked.cutoff * scale))
+    return bool(usual >= _MOSTLY * flagged.sum())
 
 
 def _thin_out(unmasked: Unmasked) -> bool:
-    """Whether the flagged rows are the end of a tail: many more rows come close, and none heap up farther out."""
+    """Whether the flagged rows are the end of a tail: many come close, and none heap up farther out."""
     sample, cutoff, flagged = np.abs(unmasked.sample_scores), unmasked.cutoff, len(unmasked.outliers)
     inner = max(SUSPECT, cutoff / 1.6)
     shoulder = np.count_nonzero((sample > inner) & (sample <= cutoff))
@@ -101,13 +109,52 @@ def _thin_out(unmasked: Unmasked) -> bool:
     return bool(bdtrc(np.maximum(within - inside - 2, 0), np.maximum(within - 1, 1), 0.55).min() > 0.01)
 
 
-def _tamed_by_log(shape: Shape, flagged: Floats) -> bool:
+def _skewed(unmasked: Unmasked, shape: Shape, flagged: Mask) -> bool:
+    """Whether one skewed law, a shifted lognormal, is likelier than normal noise with strays among it.
+
+    This sees a tail in samples too small for counting. Noise ignores x, so the rows must not be far in x.
+    """
+    leverage = 1 - shape.excerpt.complement
+    if not flagged.any() or np.median(leverage[flagged]) > 2 * leverage.mean():
+        return False
+    scores = unmasked.sample_scores[np.isfinite(unmasked.sample_scores)]
+    scores = scores * np.sign(np.median(unmasked.outlier_scores))
+    stray = np.abs(scores) > unmasked.cutoff
+    if not 0 < (share := stray.mean()) < 0.25:
+        return False
+    if stray.sum() > 1 and np.abs(scores[stray]).min() > 2.5 * scores[~stray].max():
+        return False
+
+    def normal(values: Floats) -> Floats:
+        return -values.shape[-1] * np.log(2 * math.pi * math.e * (values.var(axis=-1) + 1e-300)) / 2
+
+    mixed = normal(scores[~stray]) + len(scores) * (
+        share * math.log(share / np.abs(scores).max()) + (1 - share) * math.log1p(-share)
+    )
+    mixed = max(mixed, _two_heaps(scores, stray) - 2)
+    logs = np.log(scores - scores.min() + _LOGNORMAL_SHIFTS[:, None])
+    return bool((normal(logs) - logs.sum(axis=1)).max() > mixed + 1)
+
+
+def _two_heaps(scores: Floats, stray: Mask) -> float:
+    """The log-likelihood of two normal heaps of one spread, after a few steps of EM from these strays."""
+    belongs = np.array([~stray, stray], float)
+    for _ in range(5):
+        sizes = belongs.sum(axis=1, keepdims=True) + 1e-300
+        squares = np.square(scores - (belongs @ scores)[:, None] / sizes)
+        variance = np.sum(belongs * squares) / len(scores) + 1e-12
+        logs = np.log(sizes / len(scores)) - (squares / variance + math.log(2 * math.pi * variance)) / 2
+        belongs = np.exp(logs - np.logaddexp(*logs))
+    return float(np.logaddexp(*logs).sum())
+
+
+def _tamed(shape: Shape, flagged: Mask) -> bool:
     """Whether the response's transform mends the shape and leaves few of the flagged rows standing out."""
     if shape.remedy is None or not flagged.any():
         return False
-    block = shape.remedy[1].excerpt.block
+    block = shape.remedy.shape.excerpt.block
     still = unmask(ols(block.matrix(), block.y, weights=block.weights)).outliers
-    return len(still) <= (1 - _MOSTLY) * np.count_nonzero(flagged)
+    return bool(len(still) <= (1 - _MOSTLY) * flagged.sum())
 
 
 def _beyond_gap(unmasked: Unmasked) -> Integers:
@@ -118,6 +165,6 @@ def _beyond_gap(unmasked: Unmasked) -> Integers:
     order = np.argsort(-np.abs(unmasked.outlier_scores), kind="stable")
     steps = -np.diff(np.log(np.append(np.abs(unmasked.outlier_scores[order]), unmasked.cutoff)))
     ranks = np.arange(1, len(steps) + 1)
-    mean = np.clip(np.median(ranks * steps) / math.log(2), 0.25, 1)
+    mean = np.clip(np.median(ranks * steps) / math.log(2), 0.25, 0.4)
     gaps = np.flatnonzero((steps > math.log(2)) & (ranks * steps > mean * (5 + 2 * np.log(ranks))))
     return np.sort(unmasked.outliers[order[: gaps[-1] + 1]]) if len(gaps) else NO_ROWS

@@ -35,6 +35,6 @@ def percent(share: float) -> str:
     return "over 99%" if 0.995 <= share < 1 else f"{float(number(100 * share, 2)):.10g}%"
 
 
-def value(amount: float) -> str:
+def value(amount: float, digits: int = 7) -> str:
     """A value of the data, with no trailing zeros."""
-    return f"{amount + 0.0:.6g}" if abs(amount) < 1e6 else f"{amount:.12g}"
+    return f"{amount:.0f}" if 10**digits <= abs(amount) < 1e12 else f"{amount + 0.0:.{digits}g}"

@@ -5,125 +5,184 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
+from leverfit.arrays import Floats
+from leverfit.core.inference import critical_t
 from leverfit.diagnose.audit import advice
+from leverfit.diagnose.audit.effect import slopes_of
 from leverfit.diagnose.audit.finding import Finding, percent, value
+from leverfit.diagnose.audit.patterns import LEVEL, Spread
 from leverfit.diagnose.audit.shape import Shape
 from leverfit.diagnose.form import Form
+from leverfit.diagnose.form.curvature import remainders_of, try_columns
 from leverfit.diagnose.form.excerpt import Excerpt
 from leverfit.diagnose.form.sums import classical_tests
-from leverfit.wording import fixed, listing, number
+from leverfit.diagnose.fragility import LEVEL as TEST_LEVEL
+from leverfit.wording import fixed, listing, number, p_value
 
 # A flaw that is beyond chance is mentioned from the first size, and serious from the second.
 BEND_SHARES = 0.02, 0.10
 SPREAD_FACTORS = 1.5, 3.0
-CORRELATIONS = 0.15, 0.3
-UNDERSTATED = 1.25
-"""Classical standard errors that are too small by this factor make a changing spread serious."""
+CORRELATIONS = 0.2, 0.6
+UNDERSTATED = 1.2, 1.5
+"""The factor by which a standard error is too small. The first is serious too if it ends a significance."""
+_STRETCH_ROWS = 5_000
 _ORDER_LEVEL = 0.002
 _ADVISED_BENDS = 4
+_OPEN_ADVICE = "Try powers, interactions or another scale for the response."
 
 
 def remedy_of(shape: Shape, flaw: str) -> tuple[str, str] | None:
-    """A sentence and a command, if a transform of the response mends this flaw."""
-    if shape.remedy is None or not shape.mends(flaw):
+    """A sentence and a command, if a change of scale mends this flaw."""
+    if (remedy := shape.remedy) is None or not shape.mends(flaw):
         return None
-    fit, (name, after) = shape.excerpt.fit, shape.remedy
-    logged = tuple(bend for bend in after.bends if bend.replaces)
-    against = f" against {listing([f'log({bend.term})' for bend in logged])}" * bool(logged)
-    sentence = f"Fitting {name}({fit.response}){against} removes most of this, though it changes what the coefficients mean:"
-    return sentence, advice.reshaping(fit, advice.Change(name, logged))
+    against = f" against {listing([f'log({term})' for term in remedy.logged])}" * bool(remedy.logged)
+    sentence = f"Fitting {remedy.transform}({shape.subject.response}){against} removes most of this:"
+    return sentence, advice.reshaping(shape.subject, advice.Change(remedy.transform, logged=remedy.logged))
 
 
-def curvature_finding(shape: Shape, explained_rows: int) -> Finding | None:
-    """`explained_rows` counts the rows that `unmask` flags only because of the curve."""
-    fit, joint = shape.excerpt.fit, shape.joint
+def intercept_finding(shape: Shape) -> Finding | None:
+    """A model forced through the origin by data that does not pass there."""
+    excerpt = shape.excerpt
+    if excerpt.fit.design.intercept:
+        return None
+    trial = try_columns(excerpt, remainders_of(excerpt, np.ones((1, excerpt.block.size))))
+    if trial is None or trial.p > LEVEL / 2:
+        return None
+    if (share := trial.explained / excerpt.sse) < max(BEND_SHARES[0], 0.7 * shape.bend_share):
+        return None
+    message = f"The data does not pass through the origin. {_removes('An intercept', share)} To try it:"
+    command = advice.reshaping(shape.subject, advice.Change(intercept=True))
+    return Finding("intercept", share >= BEND_SHARES[1], message, command=command)
+
+
+def _removes(subject: str, share: float) -> str:
+    return f"{subject} removes {'all' if share > 1 - 1e-9 else percent(share)} of the squared error."
+
+
+def _accounts_for(rows: int) -> str:
+    far = "the row that lies" if rows == 1 else f"the {rows:,} rows that lie"
+    return f" It accounts for {far} far from the fit." * (rows > 0)
+
+
+def curvature_finding(shape: Shape, flagged_rows: int) -> Finding | None:
+    """`flagged_rows` counts the rows that `unmask` flags only because of the curve."""
     if shape.bend_share < BEND_SHARES[0]:
         return None
-    least = shape.bend_share / 10
-    bends = tuple(bend for bend in shape.bends if bend.share >= least)[:_ADVISED_BENDS]
-    joint = joint if joint and (joint.share >= least or not bends) else None
-    bends = bends if bends or joint else shape.bends[:_ADVISED_BENDS]
-    share = sum(bend.share for bend in bends) + (joint.share if joint else 0)
-    product = joint.product if joint else None
-    along = [bend.term for bend in bends] + ["the fitted values"] * (joint is not None and not product)
-    parts = [f"the residuals bend along {listing(along)}"] * bool(along)
-    parts += [f"the slope of {product[0]} changes with {product[1]}"] if product else []
-    serious = shape.bend_share >= BEND_SHARES[1]
-    message = (
-        f"The model's form is {'wrong' if serious else 'slightly off'}: {', and '.join(parts)}. Allowing for that removes "
-        f"{'all' if share > 1 - 1e-9 else percent(share)} of the squared error."
+    strongest = sorted(shape.bends, key=lambda bend: -bend.share)[:_ADVISED_BENDS]
+    least = max(each.share for each in (*strongest, shape.joint) if each) / 8
+    bends = tuple(bend for bend in strongest if bend.share >= least)
+    joint = shape.joint if shape.joint and shape.joint.share >= least else None
+    product, by_term = joint.product if joint else None, sum(bend.share for bend in bends)
+    unplaced = joint is not None and not product and joint.share > by_term
+    share = by_term + (joint.share if joint and (product or unplaced) else 0)
+    serious = share >= BEND_SHARES[1]
+    along, slightly = (
+        [bend.term for bend in bends] + ["the fitted values"] * unplaced,
+        " slightly" * (not serious),
     )
-    if explained_rows:
-        message += f" It also accounts for the {'row that lies' if explained_rows == 1 else f'{explained_rows:,} rows that lie'} far from this fit."
+    parts = [f"the residuals bend{slightly} along {listing(along)}"] * bool(along)
+    parts += [f"the slope of {product[0]} changes{slightly} with {product[1]}"] if product else []
+    message = (
+        f"T{', and '.join(parts)[1:]}. {_removes('Allowing for that', share)}{_accounts_for(flagged_rows)}"
+    )
     term = bends[0].term if bends else product[0] if product else None
-    if (
-        remedy := remedy_of(shape, "curvature")
-        if sum(shape.flaws.values()) > shape.flaws["curvature"] + 0.3 or joint
-        else None
-    ):
+    # One term's bend is best mended at that term, unless a change of scale mends other flaws as well.
+    alone = len(bends) == 1 and not joint and sum(shape.flaws.values()) < shape.flaws["curvature"] + 0.3
+    if not alone and (remedy := remedy_of(shape, "curvature")):
         return Finding("curvature", serious, f"{message} {remedy[0]}", term=term, command=remedy[1])
-    if not (bends or product):
-        return Finding(
-            "curvature", serious, f"{message} Try interactions, or another scale for {fit.response}."
-        )
-    command = advice.reshaping(fit, advice.Change(None, bends, product))
-    return Finding("curvature", serious, f"{message} To try it:", term=term, command=command)
+    if unplaced:
+        return Finding("curvature", serious, f"{message} {_OPEN_ADVICE}", term=term)
+    logged = tuple(bend.term for bend in bends if bend.replaces)
+    change = advice.Change(None, logged, tuple(bend for bend in bends if not bend.replaces), product)
+    return Finding(
+        "curvature",
+        serious,
+        f"{message} To try it:",
+        term=term,
+        command=advice.reshaping(shape.subject, change),
+    )
 
 
-def variance_finding(shape: Shape, flagged_rows: int, binary: bool) -> Finding | None:
-    """`flagged_rows` counts the rows that `unmask` flags only because of the changing spread."""
+def reset_finding(form: Form) -> Finding | None:
+    """In short data RESET may see a curve that no stricter test can place."""
+    if not (form.reset_p < LEVEL and form.fit.df_resid < 150):
+        return None
+    message = f"RESET hints at a curve (p {p_value(form.reset_p)}), but no term bends clearly. {_OPEN_ADVICE}"
+    return Finding("curvature", False, message)
+
+
+def wave_finding(shape: Shape) -> Finding | None:
+    if shape.wave is None or shape.wave[1] < BEND_SHARES[1] / 2:
+        return None
+    term, share = shape.wave
+    message = (
+        f"The residuals rise and fall along {term} in a way that no simple curve follows. "
+        f"{_removes('Allowing for that', share)} Try it as a category, or with sin and cos if it has a "
+        "period."
+    )
+    return Finding("curvature", share >= BEND_SHARES[1], message, term=term)
+
+
+def variance_finding(shape: Shape, flagged_rows: int, least_factor: float) -> Finding | None:
+    """`flagged_rows` counts the rows that `unmask` flags only because of the changing spread.
+
+    A spread that changes by less than `least_factor` is passed over unless it misleads.
+    """
     fit, spread = shape.excerpt.fit, shape.spread
     if spread is None:
         return None
-    at, understated = _most_understated(shape.excerpt)
-    classical = fit.se_kind == "classical"
-    misleads = classical and understated >= UNDERSTATED
-    if not (misleads or flagged_rows or (spread.factor >= SPREAD_FACTORS[0] and not binary)):
+    classical, ratios = fit.se_kind == "classical", _understatements(shape.excerpt)
+    size, limit = np.abs(fit.t), critical_t(1 - TEST_LEVEL, fit.df_resid)
+    lost = (ratios >= UNDERSTATED[0]) & (size > limit) & (size < limit * ratios)
+    at = int((ratios * lost if lost.any() else ratios).argmax())
+    misleads = classical and bool(lost.any() or ratios[at] >= UNDERSTATED[1])
+    if not (misleads or flagged_rows or spread.factor >= least_factor):
         return None
-    along, wider = spread.term or "the fitted value", spread.ratio > 1
-    if spread.term and len(np.unique(spread.driver)) == 2 and not spread.from_middle:
-        where = (
-            f"where {along} is {'high' if wider else 'low'}"
-            if "[" not in along
-            else f"{'in' if wider else 'outside'} {along}"
-        )
-    elif spread.from_middle:
-        where = f"{'at the extremes' if wider else 'in the middle'} of {along} as {'in the middle' if wider else 'at the extremes'}"
-    else:
-        where = f"where {along} is {'high' if wider else 'low'} as where it is {'low' if wider else 'high'}"
     factor = "over 100" if spread.factor > 100 else number(spread.factor, 2)
-    message = f"The spread is unequal: the residuals are {factor} times as large {where}."
-    if flagged_rows:
-        message += f" That accounts for {'the row that lies' if flagged_rows == 1 else f'the {flagged_rows:,} rows that lie'} far from the fit."
-    serious = misleads or (classical and not binary and spread.factor >= SPREAD_FACTORS[1])
+    message = (
+        f"The spread is unequal: residuals are {factor} times as large "
+        f"{_where(spread)}.{_accounts_for(flagged_rows)}"
+    )
     if not classical:
         message += f" The {fit.se_kind} errors allow for this; prediction intervals do not."
-    elif understated >= 1.1:
+    elif ratios[at] >= UNDERSTATED[0]:
         message += (
-            f" The standard error of {fit.terms[at]} should be about {number(understated, 2)} times as large."
+            f" The standard error of {fit.terms[at]} should be about {number(ratios[at], 2)} times as large"
+        )
+        message += ", which would end its significance." if lost[at] else "."
+    serious = misleads or (classical and spread.factor >= max(SPREAD_FACTORS[1], least_factor))
+    if remedy := remedy_of(shape, "variance"):
+        message, command = (
+            f"{message} {'HC3 errors allow for it. ' * classical}{remedy[0]}",
+            remedy[1],
+        )
+    elif classical:
+        message, command = (
+            f"{message} For standard errors that allow for it:",
+            advice.with_robust_errors(shape.subject),
         )
     else:
-        message += " Prediction intervals assume one spread, and so do these standard errors."
-    if remedy := remedy_of(shape, "variance"):
-        robust = " HC3 errors allow for it." * classical
-        return Finding(
-            "variance", serious, f"{message}{robust} {remedy[0]}", term=spread.term, command=remedy[1]
-        )
-    if not classical:
         return Finding("variance", False, message, term=spread.term)
-    message += " For errors that allow for it:"
-    return Finding("variance", serious, message, term=spread.term, command=advice.with_robust_errors(fit))
+    return Finding("variance", serious, message, term=spread.term, command=command)
 
 
-def _most_understated(excerpt: Excerpt) -> tuple[int, float]:
-    """The slope whose HC3 error most exceeds its classical one, among those that rest on enough rows."""
-    fit, squares = excerpt.fit, np.square(excerpt.term_basis @ excerpt.basis)[:, excerpt.judged]
-    totals = np.maximum(squares.sum(axis=1), 1e-300)
-    shares = squares / totals[:, None]
+def _where(spread: Spread) -> str:
+    along = spread.term or "the fitted value"
+    if along.endswith("]") and len(np.unique(spread.driver)) == 2:
+        return f"in {along} as elsewhere" if spread.ratio > 1 else f"elsewhere as in {along}"
+    if spread.from_middle:
+        wide, narrow = ("extreme", "middling")[:: 1 if spread.ratio > 1 else -1]
+    else:
+        wide, narrow = ("high", "low")[:: 1 if spread.ratio > 1 else -1]
+    return f"where {along} is {wide} as where it is {narrow}"
+
+
+def _understatements(excerpt: Excerpt) -> Floats:
+    """Per slope, about its robust error over its classical one; 0 where too few rows bear on it to say."""
+    squares = np.square(excerpt.term_basis @ excerpt.basis)[:, excerpt.judged]
+    shares = squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
     ratios = np.sqrt(shares @ np.square(excerpt.scaled) / (excerpt.sse / excerpt.df))
-    ratios[np.einsum("ij,ij->i", shares, shares) > 0.2] = 0
-    ratios[0] *= not (fit.design.intercept and fit.rank > 1)
-    return int(ratios.argmax()), float(ratios.max())
+    return ratios * (slopes_of(excerpt.fit) & (np.einsum("ij,ij->i", shares, shares) < 0.5))
 
 
 def skew_finding(shape: Shape) -> Finding | None:
@@ -131,8 +190,9 @@ def skew_finding(shape: Shape) -> Finding | None:
     if shape.flaws["tails"] < 0.8 or shape.excerpt.df < 20:
         return None
     message = (
-        f"The residuals are skewed to the {'right' if shape.skew > 0 else 'left'} (skewness {number(shape.skew, 2)}). "
-        "The coefficients still describe the mean, but prediction intervals will be off."
+        f"The residuals are skewed to the {'right' if shape.skew > 0 else 'left'} (skewness "
+        f"{number(shape.skew, 2)}). The coefficients still describe the mean, but prediction intervals will "
+        "be off."
     )
     remedy = remedy_of(shape, "tails")
     return Finding(
@@ -146,26 +206,26 @@ def response_finding(excerpt: Excerpt) -> Finding | None:
     values, counts = np.unique(excerpt.block.y, return_counts=True)
     if len(values) == 2 and counts.min() > 2 and size >= 10:
         message = (
-            f"{name} takes two values, {value(values[0])} and {value(values[1])}, so this is a linear probability model: "
-            "its residuals cannot be normal, and it may predict outside that range."
+            f"{name} takes two values, {value(values[0])} and {value(values[1])}, so this is a linear "
+            "probability model: its residuals cannot be normal, and it may predict outside that range."
         )
         return Finding("binary", False, message)
     at = int(counts.argmax())
     share, others = counts[at] / size, np.delete(counts, at).max(initial=0)
-    heaped = share >= 0.03 and counts[at] >= 4 * others or (share >= 0.4 and values[at] == 0)
+    heaped = (share >= 0.03 and counts[at] >= 4 * others) or (share >= 0.4 and values[at] == 0)
     if not (
         heaped and counts[at] >= 8 and len(values) > 3 and (values[at] == 0 or at in (0, len(values) - 1))
     ):
         return None
     if values[at] == 0:
         message = (
-            f"{name} is zero-heavy: it is exactly 0 in {percent(share)} of the rows. The coefficients describe its "
-            "mean, which mixes whether it is zero with how large it is otherwise."
+            f"{name} is zero-heavy: it is exactly 0 in {percent(share)} of the rows. The coefficients "
+            "describe its mean, which mixes whether it is zero with how large it is otherwise."
         )
     else:
         message = (
-            f"{name} sits at its {'highest' if at else 'lowest'} value, {value(values[at])}, in {percent(share)} of the "
-            "rows. If it was cut off there, the slopes are too flat."
+            f"{name} sits at its {'highest' if at else 'lowest'} value, {value(values[at])}, in "
+            f"{percent(share)} of the rows. If it was cut off there, the slopes are too flat."
         )
     return Finding("heaped", False, message)
 
@@ -179,20 +239,49 @@ def order_finding(form: Form, shape: Shape) -> Finding | None:
         statistic = float(np.square(np.diff(bent.residuals)).sum() / bent.sse)
         # Columns that drift along the rows push the statistic above 2, and columns that alternate below it.
         expected = (2 * (fit.n - 1) - float(np.square(np.diff(bent.basis)).sum())) / bent.df
+    elif fit is form.fit:
+        statistic, expected = form.durbin_watson, 2.0
+    elif 1 - form.durbin_watson / 2 > CORRELATIONS[0] / 2 * fit.sse / form.fit.sse:  # outliers dilute it so
+        statistic, expected = classical_tests(fit).durbin_watson, 2.0
     else:
-        statistic, expected = (form if fit is form.fit else classical_tests(fit)).durbin_watson, 2.0
-    correlation = 1 - statistic / 2
-    if not (
-        correlation >= CORRELATIONS[0]
-        and ndtr((statistic - expected) * math.sqrt(bent.df) / 2) < _ORDER_LEVEL
-    ):
         return None
-    factor = math.sqrt((1 + correlation) / max(1 - correlation, 1 / fit.n))
-    after = " even with the curve" * (whole and shape.bend_share >= BEND_SHARES[0])
+    correlation = 1 - statistic / 2
+    if (
+        not whole and shape.bend_share
+    ):  # at worst the curve is smooth along the rows, and all its share is alike
+        correlation = (correlation - shape.bend_share) / (1 - shape.bend_share)
+    chance = ndtr((statistic - expected) * math.sqrt(bent.df) / 2)
+    if not (correlation >= CORRELATIONS[0] and chance < _ORDER_LEVEL):
+        return None
+    correlation = min(correlation, 0.99)
+    # For two AR(1) series, the residuals and a term's pulls, the variance grows by (1 + ρρ') / (1 - ρρ').
+    products = correlation * _persistence(shape.excerpt)
+    factors = np.sqrt((1 + products) / (1 - products)) * slopes_of(fit)
+    at = int(factors.argmax())
+    if factors[at] >= UNDERSTATED[0]:
+        harm = (
+            f"the standard error of {fit.terms[at]} should be about {number(factors[at], 2)} times as large, "
+            "and HC errors do not mend that"
+        )
+    elif correlation < 2 * CORRELATIONS[0]:
+        return None
+    else:
+        harm = "the model lacks something, though the slopes' standard errors hardly suffer"
+    after = " even with the curve" * (shape.bend_share >= BEND_SHARES[1])
     message = (
-        f"Neighbouring rows have similar residuals{after} (correlation {fixed(min(correlation, 0.99))}). If they are ordered in time or "
-        f"space, or grouped, the standard errors may be up to {number(factor, 2)} times too small, and HC errors do "
-        "not mend that. Add the trend, season or group as a term."
+        f"Neighbouring rows have similar residuals{after} (correlation {fixed(correlation)}). If the order "
+        f"is one of time, place or group, {harm}. Try a term for the trend, season or group."
     )
-    curve_first = not whole and shape.bend_share >= BEND_SHARES[1]
-    return Finding("autocorrelation", correlation >= CORRELATIONS[1] and not curve_first, message)
+    serious = correlation >= CORRELATIONS[1] or factors[at] >= 1.3
+    return Finding("autocorrelation", bool(serious), message, term=fit.terms[at])
+
+
+def _persistence(excerpt: Excerpt) -> Floats:
+    """Per term, the correlation of neighbouring rows' pulls on it; in long data, over one stretch."""
+    fit, block = excerpt.fit, excerpt.block
+    if block.size < fit.n:
+        block = fit.design.take(block.positions[block.size // 2] + np.arange(_STRETCH_ROWS))
+    pulls = fit.solution.term_whitener @ fit.solution.whiten(block).T * block.root_weights
+    return np.einsum("ij,ij->i", pulls[:, 1:], pulls[:, :-1]) / np.maximum(
+        np.einsum("ij,ij->i", pulls, pulls), 1e-300
+    )

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from leverfit import progress
+from leverfit.arrays import Integers
 from leverfit.core.fit import Fit
+from leverfit.core.reader import NO_ROWS
 from leverfit.diagnose.audit.finding import Finding
 from leverfit.diagnose.audit.shape import Shape
 from leverfit.diagnose.audit.term_findings import weakest_term
@@ -49,6 +51,11 @@ class Audit(Result):
         return any(finding.serious for finding in self.findings)
 
     @property
+    def outliers(self) -> Integers:
+        """Those of `unmasked.outliers` that the shape of the data does not explain."""
+        return next((finding.rows for finding in self.findings if finding.kind == "outliers"), NO_ROWS)
+
+    @property
     def headline(self) -> str:
         if serious := sum(finding.serious for finding in self.findings):
             return f"{count(serious, 'serious finding')}."
@@ -79,9 +86,7 @@ class Audit(Result):
     def to_dict(self) -> dict[str, Any]:
         """A finding lists all its rows. Of long data, `influence` holds the leading rows only."""
         source, notes = self.fit.source, self.notes
-        rows = np.unique(
-            np.concatenate([np.empty(0, np.int64), *(finding.rows for finding in self.findings)])
-        )
+        rows = np.unique(np.concatenate([NO_ROWS, *(finding.rows for finding in self.findings)]))
         labels = np.array(source.labels(rows), object)
         findings = [
             {field.name: getattr(finding, field.name) for field in fields(finding)}
@@ -105,24 +110,16 @@ class Audit(Result):
 
     @lazy
     def notes(self) -> tuple[str, ...]:
-        fit, notes = self.fit, [*self.fit.notes]
-        sampled_notes = set()
-        if (searched := len(self.unmasked.judge.sampled_rows)) < fit.n or self.form.sampled < fit.n:
-            sampled_notes = {
-                note for note in self.unmasked.notes if note.startswith("The majority's fit comes")
-            }
-            majority = f"The majority's fit was sought on {searched:,} rows (a sample, with more of high leverage) and every row judged against it. "
-            shape = f"Curves, spread and codes were sought on {self.form.sampled:,} rows drawn at random. "
-            notes.append((majority * (searched < fit.n) + shape * (self.form.sampled < fit.n)).strip())
-        return tuple(
-            dict.fromkeys([*notes, *(note for note in self.unmasked.notes if note not in sampled_notes)])
-        )
+        if self.form.sampled == self.fit.n:
+            return self.unmasked.notes
+        note = f"Curves, spread and codes were sought on {self.form.sampled:,} rows drawn at random."
+        return (*self.unmasked.notes, note)
 
 
 def audit(fit: Fit, *, term: str | None = None, seed: int = 0) -> Audit:
     """What the fit rests on: outliers, fragile coefficients and flaws of form, weighed by their effect.
 
-    `term` is the coefficient that matters most to you. Sound data gets a serious finding less than 1 time in 10.
+    `term` is the coefficient that matters most to you. Under 1 sound data set in 10 gets a serious finding.
     """
     if not isinstance(fit, Fit):
         raise InputError(f"audit takes the result of leverfit.ols, not {type(fit).__name__}.")
@@ -130,7 +127,7 @@ def audit(fit: Fit, *, term: str | None = None, seed: int = 0) -> Audit:
     unmasked = unmask(fit, seed=seed)
     progress.report("Measuring each row's influence")
     measures = influence(fit)
-    shape = Shape(Excerpt.of(fit, sampled(fit, seed)))
+    shape = Shape(Excerpt.of(fit, sampled(fit, seed)), fit)
     form = form_of(shape.excerpt, shape.bends)
     place = weakest_term(measures) if focus is None else focus
     fragility = None if place is None else overturn(fit, place, unmasked, min(fit.n // 2, MOST_DROPPED))

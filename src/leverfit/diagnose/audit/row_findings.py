@@ -16,7 +16,7 @@ from leverfit.diagnose.unmask.chance import outlier_cutoff
 from leverfit.wording import count, number
 
 _SURE = 0.015
-"""One or two outliers are serious only if clean data would show such a row with less than this chance."""
+"""A lone outlier is serious only if clean data would show such a row with less than this chance."""
 _EXTREMES = 5
 _LOCATED_ROWS = 2_000
 _HIGH_LEVERAGE = 0.9
@@ -35,23 +35,22 @@ def outlier_finding(unmasked: Unmasked, effect: Effect, rows: Integers, sample: 
         f"{distance if unmasked.scale else 'off the exact fit of the rest'}.{_location(fit, rows, sample)} "
         f"{effect.sentence(them)}"
     )
-    sure = len(rows) > 2 or sizes.max() > outlier_cutoff(_SURE, fit.n, max(fit.df_resid - len(rows), 1))
+    sure = not one or sizes[0] > outlier_cutoff(_SURE, fit.n, fit.df_resid - 1)
+    masked = np.count_nonzero(np.isin(rows, unmasked.masked))
     if not sure:
         message += " Chance alone puts a row this far out in a few data sets in 100."
-    elif effect.matters and (masked := np.count_nonzero(np.isin(rows, unmasked.masked))) > max(
-        len(rows) // 2, 1
-    ):
-        message += f" They hide each other: Cook's distance misses {'all' if masked == len(rows) else f'{masked:,}'} of them."
+    elif effect.matters and masked > max(len(rows) // 2, 1):
+        missed = "all" if masked == len(rows) else f"{masked:,}"
+        message += f" They hide each other: Cook's distance misses {missed} of them."
     if not effect.matters:
         return Finding("outliers", False, message, rows, effect.term)
-    message += f" Check {them} against the source; to see the fit without {them}:"
+    if len(rows) > max(0.2 * fit.n, 6):
+        message += " So many rows may be a second population, or a sign of a missing term."
+    message += f" Check {them} at the source. To refit without {them}:"
     whole = len(rows) == len(unmasked.outliers)
-    source = (
-        "lf.unmask(fit).outliers"
-        if whole
-        else "next(f.rows for f in lf.audit(fit).findings if f.kind == 'outliers')"
-    )
-    return Finding("outliers", bool(sure), message, rows, effect.term, advice.dropping(fit, rows, source))
+    source = "lf.unmask(fit).outliers" if whole else "lf.audit(fit).outliers"
+    command = advice.dropping_outliers(fit, rows, source)
+    return Finding("outliers", bool(sure), message, rows, effect.term, command)
 
 
 def _rounded(size: float) -> str:
@@ -73,9 +72,12 @@ def _location(fit: Fit, rows: Integers, sample: Block) -> str:
     at = int(inside.argmin())
     if inside[at] > 0.35 or len(rows) * x.shape[1] * inside[at] ** (len(rows) - 1) > 0.01:
         return ""
-    span = value(low[at]) if low[at] == high[at] else f"{value(low[at])} to {value(high[at])}"
-    company = "no other row does" if not inside[at] else f"{percent(inside[at])} of the others do"
-    return f" They have {fit.design.coder.names[at]} {'=' if low[at] == high[at] else 'from'} {span}, as {company}."
+    digits = 4 if high[at] - low[at] > 0.002 * abs(low[at]) else 10
+    span = " to ".join(dict.fromkeys(value(end[at], digits) for end in (low, high)))
+    has = f"have {fit.design.coder.names[at]} {'=' if low[at] == high[at] else 'from'} {span}"
+    if inside[at] or sample.size < fit.n:
+        return f" All {has}, against {percent(inside[at])} of the other rows."
+    return f" They alone {has}."
 
 
 def suspect_finding(unmasked: Unmasked, focus: int | None) -> Finding | None:
@@ -87,19 +89,20 @@ def suspect_finding(unmasked: Unmasked, focus: int | None) -> Finding | None:
     if effect.moves.max() < 2.5:
         return None
     message = (
-        f"{count(len(rows), 'row')} ({named(fit, rows)}) lie over {SUSPECT} robust SDs from the fit of the rest. In "
-        f"{count(fit.n, 'row')} that can be chance, but the fit depends on them. {effect.sentence('them')} To see that fit:"
+        f"{count(len(rows), 'row')} ({named(fit, rows)}) lie over {SUSPECT} robust SDs from the fit of the "
+        f"rest. In {count(fit.n, 'row')} that can be chance, but the fit depends on them. "
+        f"{effect.sentence('them')} To see that fit:"
     )
-    return Finding(
-        "suspects", False, message, rows, effect.term, advice.dropping(fit, rows, "lf.unmask(fit).suspects")
-    )
+    return Finding("suspects", False, message, rows, effect.term, advice.dropping(fit, rows))
 
 
 def tail_finding(unmasked: Unmasked, shape: Shape, apart: Integers, focus: int | None) -> Finding:
     """The flagged rows that are not `apart`, as a tail; its `rows` are the few farthest."""
     fit, tail = shape.excerpt.fit, ~np.isin(unmasked.outliers, apart)
     scores, above = unmasked.outlier_scores[tail], np.mean(unmasked.outlier_scores[tail] > 0)
-    lopsided = abs(above - 0.5) > 0.3 and (len(scores) >= 10 or abs(shape.skew) > 0.5)
+    lopsided = abs(above - 0.5) > 0.3 and (
+        len(scores) >= 10 or abs(shape.skew) > 0.5 or shape.remedy is not None
+    )
     kind = f"are skewed to the {'right' if above > 0.5 else 'left'}" if lopsided else "have heavy tails"
     sizes = np.abs(scores)
     farthest = np.argsort(-sizes, kind="stable")[:_EXTREMES]
@@ -108,27 +111,21 @@ def tail_finding(unmasked: Unmasked, shape: Shape, apart: Integers, focus: int |
     message = (
         f"The residuals {kind}: {count(len(scores), 'row')} ({percent(len(scores) / fit.n)}) "
         f"{'lies' if len(scores) == 1 else 'lie'} beyond {number(unmasked.cutoff, 2)} robust SDs. "
-        "That looks like the shape of the data, not a set of errors; prediction intervals will be off."
+        "That looks like the shape of the data, not a set of errors."
     )
-    if effect.matters:
+    if telling := effect.moves.max() > 1 or effect.refit.sse < fit.sse / 2:
         held = percent(1 - effect.refit.sse / fit.sse)
         message += (
-            f" The farthest ({named(fit, rows)}) {'holds' if len(rows) == 1 else 'hold'} {held} of the squared error. "
-            f"{effect.sentence(them)}"
+            f" The farthest ({named(fit, rows)}) {'holds' if len(rows) == 1 else 'hold'} {held} of the "
+            f"squared error. {effect.sentence(them)}"
         )
     serious = bool(effect.overturned.any() and effect.moves.max() > 2)
     if remedy := remedy_of(shape, "tails"):
         return Finding("tails", serious, f"{message} {remedy[0]}", rows, effect.term, remedy[1])
-    if effect.matters:
-        message += f" To see the fit without {them}:"
-    return Finding(
-        "tails",
-        serious,
-        message,
-        rows,
-        effect.term,
-        advice.dropping(fit, rows, "") if effect.matters else None,
-    )
+    if not telling or len(apart) > advice.MOST_LISTED:
+        return Finding("tails", serious, message, rows, effect.term)
+    command = advice.dropping(unmasked.fit, rows if fit is unmasked.fit else np.union1d(rows, apart))
+    return Finding("tails", serious, f"{message} To refit without {them}:", rows, effect.term, command)
 
 
 def leverage_finding(influence: Influence, told: Integers) -> Finding | None:
@@ -139,9 +136,8 @@ def leverage_finding(influence: Influence, told: Integers) -> Finding | None:
         return None
     block, solution = fit.design.take(rows), fit.solution
     pulls = solution.whiten(block) @ solution.term_whitener.T * block.root_weights[:, None]
-    shares = np.square(pulls / np.where(solution.kept, solution.unit_se, np.inf))[
-        :, int(fit.design.intercept) :
-    ]
+    pulls /= np.where(solution.kept, solution.unit_se, np.inf)
+    shares = np.square(pulls[:, int(fit.design.intercept) :])
     # A level's only row sets its own coefficient and is named in the notes; here the term must be measured.
     shares *= ~np.isin(block.matrix(), (0, 1))
     leverage = solution.project(block)[0]
@@ -151,7 +147,8 @@ def leverage_finding(influence: Influence, told: Integers) -> Finding | None:
     term, alone, rows = fit.design.coder.names[at], leverage[row] > 0.999, rows[row, None]
     message = (
         f"One row ({named(fit, rows)}) {'sets' if alone else 'largely sets'} the coefficient of {term}: its "
-        f"value there, {value(block.matrix()[row, at])}, is so far from the rest that the fit follows it (leverage "
-        f"{number(leverage[row], 3)}) and the other rows can hardly check it. To see the fit without it:"
+        f"value there, {value(block.matrix()[row, at])}, is so far from the rest that the fit follows it "
+        f"(leverage {number(leverage[row], 3)}) and the other rows can hardly check it. To see the fit "
+        "without it:"
     )
-    return Finding("leverage", bool(alone), message, rows, term, advice.dropping(fit, rows, ""))
+    return Finding("leverage", bool(alone), message, rows, term, advice.dropping(fit, rows))

@@ -1,54 +1,40 @@
 """The shape of an excerpt's residuals: bends, a changing spread and skew, and a transform that mends them."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
-from scipy.special import stdtr
 
-from leverfit.arrays import Floats
-from leverfit.diagnose.form.curvature import Bend, find_bends, remainders_of, try_columns, variables_of
-from leverfit.diagnose.form.excerpt import Excerpt, standardised
+from leverfit.arrays import Integers
+from leverfit.core.block import Block
+from leverfit.core.fit import Fit
+from leverfit.core.ols import ols
+from leverfit.diagnose.audit.advice import MOST_LISTED
+from leverfit.diagnose.audit.patterns import JointBend, Spread, find_joint_bend, find_spread, find_wave
+from leverfit.diagnose.form.curvature import (
+    Bend,
+    find_bends,
+    measured_terms,
+    stands_alone,
+)
+from leverfit.diagnose.form.excerpt import Excerpt, lowest_values, standardised
 from leverfit.lazy import lazy
 
-LEVEL = 0.01
-"""The chance, for each of the checks here, that sound data fails it."""
-_CROSSED_TERMS = 8
 _FEWEST_FOR_SPREAD = 12
-
-
-@dataclass(frozen=True)
-class JointBend:
-    """A bend along the fitted values that no single term accounts for."""
-
-    p: float
-    share: float
-    product: tuple[str, str] | None
-    """Two terms whose product does account for it."""
-
-
-@dataclass(frozen=True, eq=False)
-class Spread:
-    """The direction along which the residuals' size changes most clearly."""
-
-    term: str | None
-    """None for the fitted values."""
-    from_middle: bool
-    """Whether it changes with the distance from the middle, rather than from low to high."""
-    p: float
-    ratio: float
-    """The mean size in the last fifth of the rows along it, over that in the first fifth."""
-    driver: Floats
-
-    @property
-    def factor(self) -> float:
-        return max(self.ratio, 1 / self.ratio)
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
     excerpt: Excerpt
+    subject: Fit
+    """The fit that advice starts from."""
+
+    @classmethod
+    def without(cls, fit: Fit, refit: Fit, sample: Block, rows: Integers) -> "Shape":
+        """Of `refit`, which lacks these rows of `fit`. Advice leaves them out too, if it can list them."""
+        excerpt = Excerpt.of(refit, sample.subset(~np.isin(sample.positions, rows)))
+        return cls(excerpt, refit if len(rows) <= MOST_LISTED else fit)
 
     @lazy
     def _by_term(self) -> tuple[tuple[Bend, ...], Excerpt]:
@@ -56,7 +42,7 @@ class Shape:
 
     @lazy
     def _jointly(self) -> tuple[JointBend | None, Excerpt]:
-        return _joint_bend(self._by_term[1], self.excerpt.sse)
+        return find_joint_bend(self._by_term[1], self.excerpt.sse)
 
     @property
     def bends(self) -> tuple[Bend, ...]:
@@ -82,7 +68,12 @@ class Shape:
 
     @lazy
     def spread(self) -> Spread | None:
-        return _spread(self.bent) if self.noisy and self.bent.df >= _FEWEST_FOR_SPREAD else None
+        return find_spread(self.bent) if self.noisy and self.bent.df >= _FEWEST_FOR_SPREAD else None
+
+    @lazy
+    def wave(self) -> tuple[str, float] | None:
+        """A term along which the residuals rise and fall too often for a bend, and its share of the SSE."""
+        return find_wave(self.bent) if self.noisy else None
 
     @lazy
     def skew(self) -> float:
@@ -94,103 +85,77 @@ class Shape:
 
     @lazy
     def flaws(self) -> dict[str, float]:
-        """Each flaw's size, on scales where 1 is large. A bend that the log of its term mends counts for little."""
-        logged = sum(bend.share for bend in self.bends if bend.replaces)
-        return {
-            "curvature": min((self.bend_share - logged) / max(1 - logged, 1e-12) / 0.15, 3),
-            "variance": min(math.log(self.spread.factor) / math.log(3), 3) if self.spread else 0,
-            "tails": min(max(abs(self.skew) - 2 * math.sqrt(6 / self.excerpt.block.size), 0), 3),
+        """Each flaw's size, on scales where 1 is large."""
+        sizes = {
+            "curvature": self.bend_share / 0.15,
+            "variance": math.log(self.spread.factor) / math.log(3) if self.spread else 0,
+            "tails": max(abs(self.skew) - 2 * math.sqrt(6 / self.excerpt.block.size), 0),
         }
+        return {name: min(size, 3) for name, size in sizes.items()}
 
     @lazy
-    def remedy(self) -> "tuple[str, Shape] | None":
-        """The transform of the response that at least halves the flaws, if any does, and the shape after it."""
-        fit, y, total = self.excerpt.fit, self.excerpt.block.y, sum(self.flaws.values())
-        bare = fit.formula is None or fit.design.coder.model.response.bare  # type: ignore[attr-defined]
-        if total < 0.3 or not (bare and fit.design.intercept) or y.min() < 0 or y.max() < 2 * y.min():
+    def remedy(self) -> "Remedy | None":
+        """The change of scale that does most for the flaws, if it halves them or is decisive."""
+        if (total := sum(self.flaws.values())) < 0.3:
             return None
-        # A sample cannot vouch for the rows outside it, so there the log must be safe with room to spare.
-        options = {"log": np.log} if y.min() > 0 else {"log1p": np.log1p}
-        shapes = [
-            (name, Shape(self.excerpt.responding(function(y))))
-            for name, function in (options | {"sqrt": np.sqrt}).items()
-        ]
-        best = min(shapes, key=lambda each: sum(each[1].flaws.values()) + 0.15 * (each[0] != "log"))
-        return best if sum(best[1].flaws.values()) < total / 2 else None
+        best = min(_remedies(self), key=lambda each: each.cost, default=None)
+        return best if best and (best.decisive or sum(best.shape.flaws.values()) < total / 2) else None
 
     def mends(self, flaw: str) -> bool:
         """Whether `remedy` takes away most of this flaw."""
-        return self.remedy is not None and self.remedy[1].flaws[flaw] <= self.flaws[flaw] / 2
+        remedy = self.remedy
+        return remedy is not None and (remedy.decisive or remedy.shape.flaws[flaw] <= self.flaws[flaw] / 2)
 
 
-def _joint_bend(excerpt: Excerpt, total: float) -> tuple[JointBend | None, Excerpt]:
-    fit = excerpt.fit
-    if fit.rank - fit.design.intercept < 2 or excerpt.sse <= 1e-20 * total:
-        return None, excerpt
-    fitted = standardised(excerpt.fitted, fit.design.intercept)
-    trial = try_columns(excerpt, remainders_of(excerpt, np.square(fitted)[None]))
-    if trial is None or trial.p > LEVEL / 2:
-        return None, excerpt
-    strength = np.abs(fit.coef) / np.where(fit.solution.kept, fit.solution.unit_se, np.inf)
-    simple = [
-        at
-        for at in np.argsort(-strength).tolist()
-        if at >= fit.design.intercept and len(variables_of(fit, at)) < 2
-    ]
-    pairs = list(combinations(sorted(simple[:_CROSSED_TERMS]), 2))
-    columns = {
-        at: standardised(excerpt.block.column(at - fit.design.intercept), fit.design.intercept)
-        for at in simple[:_CROSSED_TERMS]
-    }
-    products = remainders_of(excerpt, np.array([columns[a] * columns[b] for a, b in pairs] or [0 * fitted]))
-    explained = np.square(products @ excerpt.residuals) / np.maximum(np.square(products).sum(axis=1), 1e-300)
-    best, product = int(explained.argmax()), None
-    if explained[best] > 0.9 * trial.explained and (crossed := try_columns(excerpt, products[best, None])):
-        product = fit.terms[pairs[best][0]], fit.terms[pairs[best][1]]
-        return JointBend(trial.p, crossed.explained / total, product), excerpt.extended(crossed.added)
-    return JointBend(trial.p, trial.explained / total, product), excerpt.extended(trial.added)
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    transform: str
+    """Of the response."""
+    logged: tuple[str, ...]
+    """The terms that give way to their logarithms."""
+    shape: Shape
+    """After the change."""
+    closeness: float = 1.0
+    """The SSE after the change over that before, in Box and Cox's comparable units. 1 where not known."""
+
+    @property
+    def decisive(self) -> bool:
+        return self.closeness < 0.02
+
+    @property
+    def cost(self) -> float:
+        """The flaws that are left, and a little for being harder to interpret."""
+        oddness = 0.15 * (self.transform != "log") + 0.1 * len(self.logged)
+        return sum(self.shape.flaws.values()) + oddness + (math.log(self.closeness) if self.decisive else 0)
 
 
-def _spread(excerpt: Excerpt) -> Spread | None:
-    """Correlate the ranks of the residuals' sizes with each column and the fitted values, and with their sizes.
+def _remedies(shape: Shape) -> Iterator[Remedy]:
+    """The response's square root and logarithm; the latter also against logged terms, as in a power law."""
+    excerpt, subject = shape.excerpt, shape.subject
+    fit, block, y = excerpt.fit, excerpt.block, excerpt.block.y
+    bare = fit.formula is None or getattr(fit.design.coder, "model").response.bare  # noqa: B009
+    # No transform spreads out a heap of zeros.
+    if not (bare and fit.design.intercept) or y.min() < 0 or y.max() < 2 * y.min() or np.mean(y == 0) > 0.1:
+        return
+    lowest = excerpt.lowest if subject is fit else lowest_values(subject)
+    if lowest[-1] >= 0:
+        yield Remedy("sqrt", (), Shape(excerpt.responding(np.sqrt(y)), subject))
+    if lowest[-1] <= 0:
+        return
+    logs = np.log(y)
 
-    Ranks keep heavy tails from passing for a changing spread; the sizes catch a bow tie, which Breusch-Pagan
-    misses though it misleads the classical errors most.
-    """
-    fit, sizes = excerpt.fit, np.abs(excerpt.scaled)
-    columns = np.vstack([excerpt.fitted, excerpt.block.matrix().T])
-    columns = standardised(columns if excerpt.judged.all() else columns[:, excerpt.judged])
-    limit = 2.5 * np.sqrt(np.einsum("ij,ij->i", columns, columns) / len(sizes))[:, None]
-    np.clip(columns, -limit, limit, out=columns)
-    rounded = np.round(sizes / sizes.mean(), 9)  # equal sizes must tie, or rounding would order them
-    ordered = np.sort(rounded)
-    ranks = np.empty(len(sizes))
-    ranks[np.argsort(rounded)] = np.searchsorted(ordered, ordered) + np.searchsorted(
-        ordered, ordered, "right"
-    )
-    ranks -= ranks.mean()
-    drivers = columns, np.abs(columns)
-    correlations = np.array([_correlations(driver, ranks) for driver in drivers])
-    # Of directions that are alike, a term is easier to act on than the fitted values, and a trend than a bow tie.
-    clearness = np.abs(correlations) * [[1], [0.95]]
-    clearness[:, 0] *= 0.95
-    kind, at = np.unravel_index(clearness.argmax(), clearness.shape)
-    r, df = min(abs(correlations[kind, at]), 1 - 1e-12), excerpt.df - 2
-    p = 2 * float(stdtr(df, -r * math.sqrt(df / (1 - r * r)))) * (correlations.size - 2 * (len(columns) == 2))
-    if p > LEVEL:
-        return None
-    driver = drivers[kind][at]
-    low, high = np.quantile(driver, [0.2, 0.8])
-    first, last = (
-        (driver <= low, driver >= high) if low < high else (driver < driver.mean(), driver >= driver.mean())
-    )
-    ratio = np.clip(sizes[last].mean() / max(sizes[first].mean(), 1e-300), 1e-6, 1e6)
-    return Spread(fit.design.coder.names[at - 1] if at else None, bool(kind), p, float(ratio), driver)
+    def log_remedy(after: Excerpt, places: tuple[int, ...] = ()) -> Remedy:
+        closeness = max((math.exp(logs.mean()) / math.sqrt(excerpt.sse)) ** 2 * after.sse, 1e-30)
+        return Remedy("log", tuple(fit.terms[at + 1] for at in places), Shape(after, subject), closeness)
 
-
-def _correlations(rows: Floats, centred: Floats) -> Floats:
-    """0 for rows that are constant but for rounding."""
-    squares = np.einsum("ij,ij->i", rows, rows)
-    variation = squares - np.square(rows.sum(axis=1)) / rows.shape[1]
-    scale = np.where(variation > 1e-9 * squares, variation, np.inf) * max(centred @ centred, 1e-300)
-    return rows @ centred / np.sqrt(scale)
+    yield (plain := log_remedy(excerpt.responding(logs)))
+    alone = stands_alone(fit)
+    x, bent = block.matrix(), {bend.term for bend in plain.shape.bends}
+    positive = [place - 1 for place in measured_terms(excerpt)[0] if lowest[place - 1] > 0 and alone[place]]
+    curved = tuple(at for at in positive if fit.terms[at + 1] in bent)
+    skewed = tuple(at for at in positive if x[:, at].mean() > 1.1 * np.median(x[:, at]))
+    for places in filter(None, dict.fromkeys([curved, skewed])):
+        columns = x.copy()
+        columns[:, places] = np.log(x[:, places])
+        trial = ols(columns, logs, weights=block.weights)
+        yield log_remedy(Excerpt.of(trial, trial.design.sample(trial.n)), places)

@@ -1,7 +1,6 @@
 """Findings about terms: a coefficient that rests on a few rows, and terms that cannot be told apart."""
 
 import math
-from collections import Counter
 
 import numpy as np
 
@@ -9,9 +8,10 @@ from leverfit.arrays import Floats
 from leverfit.core.fit import Fit
 from leverfit.core.inference import critical_t
 from leverfit.diagnose.audit import advice
+from leverfit.diagnose.audit.effect import slopes_of
 from leverfit.diagnose.audit.finding import Finding, named, percent
 from leverfit.diagnose.form import Form
-from leverfit.diagnose.form.curvature import variables_of
+from leverfit.diagnose.form.curvature import stands_alone, variables_of
 from leverfit.diagnose.fragility import LEVEL, Fragility
 from leverfit.diagnose.influence import Influence
 from leverfit.wording import count, listing, number, p_value
@@ -41,11 +41,9 @@ def _is_level(fit: Fit, place: int) -> bool:
 
 
 def weakest_term(influence: Influence) -> int | None:
-    """The significant term that a few rows carry; else the least significant one; else the strongest of all."""
+    """A significant term that a few rows carry; else the least significant; else the strongest of all."""
     fit = influence.fit
-    slopes = fit.solution.kept.copy()
-    slopes[0] &= not (fit.design.intercept and fit.rank > 1)
-    if not slopes.any():
+    if not (slopes := slopes_of(fit)).any():
         return None
     # Among many levels some are significant by chance, so they stand in only when there is nothing else.
     levels = np.array([_is_level(fit, at) for at in range(len(slopes))]) & slopes
@@ -81,9 +79,10 @@ def fragility_finding(found: Fragility, asked: bool) -> Finding | None:
     them = "it" if lost.size == 1 else "them"
     share = f"{percent(lost.size / fit.n)}; " * (lost.size > 6)
     message = (
-        f"The significance of {found.term} rests on {count(lost.size, 'row')} ({share}{named(fit, lost.rows)}): without "
-        f"{them} its coefficient goes from {number(fit.coef[at], 3)} (p {p_value(fit.p[at])}) to {number(lost.coef, 3)} "
-        f"(p {p_value(lost.p)}). "
+        f"The significance of {found.term} rests on {count(lost.size, 'row')} "
+        f"({share}{named(fit, lost.rows)}): without {them} its coefficient goes from "
+        f"{number(fit.coef[at], 3)} (p {p_value(fit.p[at])}) to {number(lost.coef, 3)} (p "
+        f"{p_value(lost.p)}). "
     )
     if surprise <= _SURPRISES[0]:
         message += "That is usual for a p-value of this size. "
@@ -97,17 +96,15 @@ def fragility_finding(found: Fragility, asked: bool) -> Finding | None:
 def collinearity_finding(form: Form) -> Finding | None:
     """Powers, products and levels are collinear by construction, so only terms that stand alone are named."""
     fit = form.fit
-    variables = [variables_of(fit, at) for at in range(len(fit.terms))]
-    uses = Counter(name for term in variables for name in {name for each in term for name in each.columns})
-    alone = [all(uses[name] == 1 for each in term for name in each.columns) for term in variables]
-    high = np.flatnonzero((form.vif >= HIGH_VIF) & alone)
+    high = np.flatnonzero((form.vif >= HIGH_VIF) & stands_alone(fit))
     if not (len(high) and fit.design.intercept):
         return None
     high = high[np.argsort(-form.vif[high], kind="stable")]
     largest, one = form.vif[high[0]], len(high) == 1
+    errors = "its standard error" if one else "their standard errors up to"
     message = (
-        f"{listing([fit.terms[at] for at in high], most=4)} {'is' if one else 'are'} nearly determined by other terms "
-        f"(VIF {'' if one else 'up to '}{number(largest, 3)}), which makes {'its standard error' if one else 'their standard errors up to'} "
+        f"{listing([fit.terms[at] for at in high], most=4)} {'is' if one else 'are'} nearly determined by "
+        f"other terms (VIF {'' if one else 'up to '}{number(largest, 3)}), which makes {errors} "
         f"{number(math.sqrt(largest), 2)} times as large. Predictions do not suffer."
     )
     return Finding("collinearity", False, message, term=fit.terms[high[0]])

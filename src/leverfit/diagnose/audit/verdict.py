@@ -1,18 +1,21 @@
 """From the diagnoses to findings: one cause is told once, and not again as each of its symptoms."""
 
+import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from leverfit.core.fit import Fit
+from leverfit.core.reader import NO_ROWS
 from leverfit.diagnose.audit import form_findings, row_findings, term_findings
 from leverfit.diagnose.audit.codes import code_finding
 from leverfit.diagnose.audit.effect import Effect
-from leverfit.diagnose.audit.far_rows import sort_out
+from leverfit.diagnose.audit.far_rows import FarRows, sort_out
 from leverfit.diagnose.audit.finding import Finding
+from leverfit.diagnose.audit.patterns import LEVEL
 from leverfit.diagnose.audit.shape import Shape
 from leverfit.diagnose.form import Form
-from leverfit.diagnose.form.excerpt import Excerpt
 from leverfit.diagnose.fragility import Fragility
 from leverfit.diagnose.influence import Influence
 from leverfit.diagnose.unmask import Unmasked
@@ -21,20 +24,9 @@ from leverfit.wording import count
 UNCHECKED = ("few_rows", "exact")
 """The kinds of finding that stand in for a verdict."""
 _ORDER = (
-    *(
-        "missing_code",
-        "outliers",
-        "leverage",
-        "curvature",
-        "fragile",
-        "binary",
-        "heaped",
-        "tails",
-        "variance",
-    ),
-    *("autocorrelation", "suspects", "collinearity", *UNCHECKED),
+    *("missing_code", "outliers", "leverage", "intercept", "curvature", "fragile", "binary", "heaped"),
+    *("tails", "variance", "autocorrelation", "suspects", "collinearity"),
 )
-_ODD_ROWS = 2_000
 
 
 def findings_of(
@@ -48,69 +40,90 @@ def findings_of(
     fit, sample = unmasked.fit, shape.excerpt.block
     if unchecked := _unchecked(fit):
         return (unchecked,)
-    odd = [rows[:: len(rows) // _ODD_ROWS + 1] for rows in (unmasked.outliers, unmasked.good_leverage)]
-    if code := code_finding(fit, np.unique(np.concatenate([sample.positions, *odd])), focus):
+    if code := code_finding(unmasked, sample, focus):
         return (code,)
 
     response = form_findings.response_finding(shape.excerpt)
     far = sort_out(unmasked, shape, piled=response is not None)
-    found, told = [response, term_findings.collinearity_finding(form)], far.apart[:0]
+    found, effect = [response], None
     if len(far.apart):
         whole = len(far.apart) == len(unmasked.outliers)
         effect = Effect(fit, unmasked.refit if whole else fit.without(far.apart), focus)
         found.append(row_findings.outlier_finding(unmasked, effect, far.apart, sample))
-        if effect.matters:  # then they would trip every other check, so the rest is judged without them
-            told = far.apart
-            shape = Shape(Excerpt.of(effect.refit, sample.subset(~np.isin(sample.positions, told))))
-    elif not len(unmasked.outliers) and not (response or shape.bends or shape.spread):
+    elif not (len(unmasked.outliers) or response or shape.bends or shape.spread):
         found.append(row_findings.suspect_finding(unmasked, focus))
 
-    if shape.excerpt.fit.sse:
-        accounted = {far.reason: len(unmasked.outliers) - len(far.apart)}
-        binary = response is not None and response.kind == "binary"
-        rest = [
-            form_findings.curvature_finding(shape, accounted.get("curvature", 0)),
-            form_findings.variance_finding(shape, accounted.get("variance", 0), binary),
-            form_findings.order_finding(form, shape),
-        ]
-        if binary:
-            pass
-        elif accounted.get("tails") or (accounted.get("variance") and rest[1] is None):
-            rest.append(row_findings.tail_finding(unmasked, shape, far.apart, focus))
-        elif response is None and len(told) == len(far.apart):
-            rest.append(form_findings.skew_finding(shape))
-        found += [_without_outliers(finding) if len(told) else finding for finding in filter(None, rest)]
-
-    found.append(row_findings.leverage_finding(influence, told))
-    if (
-        fragility
-        and not len(told)
-        and (fragile := term_findings.fragility_finding(fragility, focus is not None))
-    ):
-        repeats = [
-            each for each in found if each and len(each.rows) and np.isin(fragile.rows, each.rows).all()
-        ]
-        if fragile.serious and not any(each.serious for each in repeats):
-            found = [each for each in found if not (each in repeats and each.kind == "leverage")] + [fragile]
-        elif not repeats:
-            found.append(fragile)
+    if effect and effect.matters:
+        # Such outliers would trip every other check, so the rest is judged without them.
+        rest = far.rest or Shape.without(fit, effect.refit, sample, far.apart)
+        found += map(_outliers_aside, _of_form(unmasked, form, rest, far, response, focus))
+        found.append(row_findings.leverage_finding(influence, far.apart))
+    else:
+        found += _of_form(unmasked, form, shape, far, response, focus)
+        fragile = term_findings.fragility_finding(fragility, focus is not None) if fragility else None
+        found += _told_once([fragile, row_findings.leverage_finding(influence, NO_ROWS)], found)
+        if not any(found):
+            found.append(form_findings.reset_finding(form))
+        found.append(term_findings.collinearity_finding(form))
     return tuple(sorted(filter(None, found), key=lambda each: (not each.serious, _ORDER.index(each.kind))))
 
 
-def _without_outliers(finding: Finding) -> Finding:
+def _of_form(
+    unmasked: Unmasked, form: Form, shape: Shape, far: FarRows, response: Finding | None, focus: int | None
+) -> list[Finding]:
+    if not shape.excerpt.fit.sse:
+        return []
+    flagged = Counter({far.reason: len(unmasked.outliers) - len(far.apart)})
+    binary = response is not None and response.kind == "binary"
+    # A binary response's spread follows from its mean, and a long tail makes spreads hard to compare.
+    least_factor = math.inf if binary else form_findings.SPREAD_FACTORS[flagged["tails"] > 0]
+    # In a heap every residual is the same value less the fitted one, so their ranks always follow the terms.
+    credible = response is None or form.breusch_pagan_p < LEVEL
+    variance = form_findings.variance_finding(shape, flagged["variance"], least_factor) if credible else None
+    order = form_findings.order_finding(form, shape)
+    found = [
+        form_findings.intercept_finding(shape)
+        or form_findings.curvature_finding(shape, flagged["curvature"])
+        or (None if order else form_findings.wave_finding(shape)),
+        variance,
+        order,
+    ]
+    if binary or (variance and variance.serious and shape.spread and shape.spread.factor > 5):
+        return list(filter(None, found))  # either one makes tails of its own
+    if flagged["tails"] or (flagged["variance"] and not variance):
+        found.append(row_findings.tail_finding(unmasked, shape, far.apart, focus))
+    elif not (response or variance or len(unmasked.outliers)):
+        found.append(form_findings.skew_finding(shape))
+    return list(filter(None, found))
+
+
+def _told_once(candidates: list[Finding | None], told: list[Finding | None]) -> list[Finding]:
+    """The candidates, without those whose rows a finding at least as serious has named."""
+    kept: list[Finding] = []
+    for candidate in sorted(filter(None, candidates), key=lambda each: not each.serious):
+        others = (each for each in (*told, *kept) if each and each.serious >= candidate.serious)
+        if not any(np.isin(candidate.rows, each.rows).all() for each in others):
+            kept.append(candidate)
+    return kept
+
+
+def _outliers_aside(finding: Finding) -> Finding:
     return replace(finding, message=f"Outliers aside, {finding.message[0].lower()}{finding.message[1:]}")
 
 
 def _unchecked(fit: Fit) -> Finding | None:
     if fit.df_resid < 2 or (fit.df_resid == 2 and fit.sse):
         message = (
-            f"With {count(fit.n, 'row')} for {count(fit.rank, 'coefficient')}, too little is left over to test the fit "
-            "by. Get more rows, or use fewer terms."
+            f"With {count(fit.n, 'row')} for {count(fit.rank, 'coefficient')}, too little is left over to "
+            "test the fit by. Get more rows, or use fewer terms."
         )
         return Finding("few_rows", False, message)
     if not fit.sst:
         return Finding("exact", False, f"{fit.response} does not vary, so there is nothing to explain.")
     if not fit.sse:
-        message = f"Every row lies on the fit, to rounding. Check whether {fit.response} was computed from these terms."
+        message = (
+            f"Every row lies on the fit, to rounding. Check whether {fit.response} was computed from these "
+            "terms."
+        )
         return Finding("exact", False, message)
     return None

@@ -5,6 +5,7 @@ F test and also the HC3 Wald test, so that neither unequal variance nor one far 
 strongest joins the model and the rest are tried again, so a term is not blamed for a correlated neighbour.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -53,6 +54,15 @@ def variables_of(fit: Fit, place: int) -> tuple[Variable, ...]:
     return getattr(fit.design.coder, "column_variables")[at] if fit.formula and at >= 0 else ()  # noqa: B009
 
 
+def stands_alone(fit: Fit) -> list[bool]:
+    """Per term, whether no other column of the design is made from the same columns of the input."""
+    sources = [
+        {name for each in variables_of(fit, at) for name in each.columns} for at in range(len(fit.terms))
+    ]
+    uses = Counter(name for names in sources for name in names)
+    return [all(uses[name] == 1 for name in names) for names in sources]
+
+
 def measured_terms(excerpt: Excerpt) -> tuple[list[int], Floats]:
     """The places and values of terms of one variable and three values or more; of x and I(x^2), the first."""
     fit, columns = excerpt.fit, np.ascontiguousarray(excerpt.block.matrix().T)
@@ -95,7 +105,7 @@ def find_bends(excerpt: Excerpt) -> tuple[tuple[Bend, ...], Excerpt]:
     powers, shapes = _shapes(excerpt, values)
     while len(bends) < MOST_BENDS and excerpt.sse > 1e-20 * total and excerpt.df > 2:
         for at in _promising(excerpt, shapes, level):
-            if found := _best_shape(excerpt, shapes[:, at], int(powers[at]), level):
+            if found := _best_shape(excerpt, places[at], shapes[:, at], int(powers[at]), level):
                 break
         else:
             break
@@ -149,19 +159,27 @@ def _promising(excerpt: Excerpt, shapes: Floats, level: float) -> Iterator[int]:
 
 
 def _best_shape(
-    excerpt: Excerpt, shapes: Floats, power: int, level: float
+    excerpt: Excerpt, place: int, shapes: Floats, power: int, level: float
 ) -> tuple[Trial, tuple[int, ...]] | None:
-    """If any shape is significant, the one of least BIC. A column must also be worth 1% of the SSE."""
+    """If any shape is significant, the one of least BIC. A column must also be worth 2.5% of the SSE."""
     options = (shapes[:1], (power,)), (shapes[2:], ()), (shapes[:2], (power, power + 1))
     trials = [(trial, used) for columns, used in options if (trial := try_columns(excerpt, columns))]
     if not any(trial.p < level for trial, _ in trials):
         return None
-    penalty = max(np.log(excerpt.block.size) / excerpt.df, 0.01)
+    penalty = max(np.log(excerpt.block.size) / excerpt.df, 0.025)
 
     def criterion(option: tuple[Trial, tuple[int, ...]]) -> float:
         return np.log(max(1 - option[0].explained / excerpt.sse, 1e-12)) + penalty * len(option[0].added)
 
-    trial, used = min(trials, key=criterion)
+    # The logarithm is no use if a row outside the sample has none.
+    usable = (
+        each
+        for each in sorted(trials, key=criterion)
+        if each[1] or excerpt.lowest[place - excerpt.fit.design.intercept] > 0
+    )
+    if (best := next(usable, None)) is None:
+        return None
+    trial, used = best
     return Trial(trial.added, trial.explained, min(each.p for each, _ in trials)), used
 
 

@@ -79,11 +79,7 @@ class Excerpt:
     @lazy
     def lowest(self) -> Floats:
         """The least value of each column and then of the response, in all the fit's rows."""
-        return (
-            _lowest(self.block)
-            if self.block.size == self.fit.n
-            else self.fit.design.reduce(_lowest, np.minimum)
-        )
+        return _lowest(self.block) if self.block.size == self.fit.n else lowest_values(self.fit)
 
     def remainder(self, values: Floats) -> Floats:
         """What the model leaves of columns that are not yet weighted."""
@@ -104,6 +100,10 @@ class Excerpt:
         """The unit vector that the model would lose with this term."""
         along = self.term_basis[place]
         return along @ self.basis[: len(along)] / np.linalg.norm(along)
+
+
+def lowest_values(fit: Fit) -> Floats:
+    return fit.design.reduce(_lowest, np.minimum)
 
 
 def _lowest(block: Block) -> Floats:

@@ -87,8 +87,8 @@ class Form(Result):
                 notes.append("The runs test is undefined: too few residuals have one of the signs.")
         if self.sampled < fit.n:
             notes.append(
-                f"Curvature by term was judged on {self.sampled:,} rows drawn at random; the other tests of form "
-                "use every row."
+                f"Curvature by term was judged on {self.sampled:,} rows drawn at random; the other tests of "
+                "form use every row."
             )
         if len(self.bends) == MOST_BENDS:
             notes.append(f"The search for curved terms stops at {MOST_BENDS}.")

@@ -137,7 +137,7 @@ def fitted_contrast(fit: Fit) -> Floats:
 
 def _sum(fit: Fit, careful: bool) -> Sums:
     function = partial(_block_sums, fit.solution, fitted_contrast(fit), math.sqrt(fit.mse), careful)
-    sums = fit.design.reduce(function, _merge)
+    sums = fit.design.reduce(function, _merge, sums=True)
     assert sums is not None
     return sums
 

@@ -22,7 +22,7 @@ def rows_within(gains: Floats, distance: float) -> int:
 def _lowest(values: Floats, amount: int) -> Integers:
     """The places of the lowest values, lowest first."""
     if amount == 1:
-        return values.argmin()[None]
+        return np.array([values.argmin()])
     places = np.argpartition(values, amount)[:amount] if amount < len(values) else np.arange(len(values))
     return places[np.argsort(values[places], kind="stable")]
 

@@ -8,6 +8,8 @@ present and b the term's row of `Solution.term_whitener`, a row u with residual 
 Let s be 1 for a row that leaves and -1 for one that returns, and e = r / (1 - s h). Then
 
     coef -= s a e,      SSE -= s r e,      v += s a² / (1 - s h).
+
+Units are chosen so that the SSE and v start at 1.
 """
 
 from dataclasses import dataclass, replace
@@ -18,6 +20,7 @@ import numpy as np
 from leverfit.arrays import Floats, Integers, Mask
 from leverfit.core.block import Block
 from leverfit.core.fit import Fit
+from leverfit.core.solution import Solution
 from leverfit.diagnose.fragility.goal import Goal
 from leverfit.lazy import lazy
 
@@ -32,7 +35,6 @@ class Base:
 
     se_kind: str
     rank: int
-    unit_variance: float
     outside: float
     """The share of the robust variance that comes from rows that are not followed."""
 
@@ -61,8 +63,7 @@ class Standing:
 
     @lazy
     def _sandwich(self) -> Floats:
-        growth = self.unit_variance / self.base.unit_variance
-        return self.shares.sum(axis=-1, keepdims=True) + self.base.outside * growth**2
+        return self.shares.sum(axis=-1, keepdims=True) + self.base.outside * self.unit_variance**2
 
     def _se(self, variance: Any, df: int) -> Any:
         scale = {"classical": 1 / max(df, 1), "HC1": 1 + self.base.rank / max(df, 1)}.get(
@@ -111,12 +112,21 @@ class Standing:
 
 def standing_of(fit: Fit, place: int) -> Standing:
     """A real fit's standing. It follows no rows yet, and so is light enough to send to a worker."""
-    unit_variance, none = float(fit.solution.unit_se[place]) ** 2, np.empty(0)
-    sandwich = float(np.nan_to_num(fit.se[place])) ** 2 * (
+    unit, none = fit.solution.unit_se[place] * residual_unit(fit.solution), np.empty(0)
+    sandwich = np.nan_to_num(fit.se[place] / unit) ** 2 * (
         fit.df_resid / fit.n if fit.se_kind == "HC1" else 1
     )
-    base = Base(fit.se_kind, fit.rank, unit_variance, sandwich)
-    return Standing(base, fit.df_resid, fit.coef[place], unit_variance, fit.sse, True, none, none, none)
+    base, sse = Base(fit.se_kind, fit.rank, sandwich), float(fit.sse > 0)
+    return Standing(base, fit.df_resid, fit.coef[place] / unit, 1.0, sse, True, none, none, none)
+
+
+def residual_unit(solution: Solution) -> float:
+    return solution.sse**0.5 or float(solution.norms[-1]) or 1.0
+
+
+def direction_of(solution: Solution, place: int) -> Floats:
+    """b."""
+    return solution.term_whitener[place] / solution.unit_se[place]
 
 
 @dataclass(frozen=True)
@@ -138,9 +148,9 @@ class Pool:
     def of(cls, fit: Fit, place: int, block: Block, present: Mask) -> "Pool":
         """`present` marks those of the block's rows that are in `fit`."""
         solution, roots = fit.solution, block.root_weights
-        whitened, direction = solution.whiten(block) * roots[:, None], solution.term_whitener[place]
+        whitened, direction = solution.whiten(block) * roots[:, None], direction_of(solution, place)
         leverage = np.einsum("ij,ij->i", whitened, whitened)
-        rows = solution.residuals(block) * roots, leverage, whitened @ direction
+        rows = solution.residuals(block) * roots / residual_unit(solution), leverage, whitened @ direction
         start, size = standing_of(fit, place).following(*rows, present), len(direction)
         return cls(block.positions, whitened, direction, start, start, np.eye(size), np.zeros(size))
 
@@ -149,7 +159,7 @@ class Pool:
         rows, start, now = self.whitened[places], self.start, self.now
         moment = self.moment - s * start.residual[places] @ rows
         if len(rows) > rows.shape[1]:
-            rows = np.linalg.qr(rows, mode="r")
+            rows = np.asarray(np.linalg.qr(rows, mode="r"))
         reach = rows @ self.inverse
         values, vectors = np.linalg.eigh(np.eye(len(rows)) - s * reach @ rows.T)
         if values[0] <= FIRM:

@@ -8,6 +8,7 @@ import numpy as np
 from leverfit.arrays import Floats, Integers
 from leverfit.core.fit import Fit
 from leverfit.diagnose.fragility.goal import LEVEL, Goal
+from leverfit.diagnose.fragility.pool import direction_of
 from leverfit.diagnose.fragility.search import Overturn, Search
 from leverfit.diagnose.unmask import MOST_COLUMNS, Unmasked, unmask
 from leverfit.diagnose.unmask.result import LISTED_ROWS
@@ -59,9 +60,9 @@ class Fragility(Result):
         fit, fits, dropped = self.fit, [self.fit], np.zeros(1, np.int64)
         if found := self.sign or self.significance:
             block, solution = fit.design.take(found.rows), fit.solution
-            pull = solution.whiten(block) @ solution.term_whitener[self.place] * block.root_weights**2
+            pull = solution.whiten(block) @ direction_of(solution, self.place) * block.root_weights**2
             order = np.argsort(
-                pull * found.refit.solution.residuals(block) * (found.coef - fit.coef[self.place])
+                pull * found.refit.solution.residuals(block) * np.sign(found.coef - fit.coef[self.place])
             )
             points = _PATH_POINTS if fit.design.held else _LONG_PATH_POINTS
             dropped = np.unique(np.linspace(0, found.size, points).round().astype(np.int64))

@@ -18,7 +18,7 @@ from leverfit.core.reader import NO_ROWS
 from leverfit.core.solution import Solution
 from leverfit.diagnose.fragility.goal import Goal
 from leverfit.diagnose.fragility.moves import DEEPEST_BEAM, beam, descend, prune, rows_within
-from leverfit.diagnose.fragility.pool import Pool, Standing, standing_of
+from leverfit.diagnose.fragility.pool import Pool, Standing, direction_of, residual_unit, standing_of
 from leverfit.lazy import lazy
 
 POOL_ROWS = 4096
@@ -62,13 +62,15 @@ class Search:
     seeds: Sequence[Integers]
     """Sets to start from, whose rows may hide each other from a search by single rows."""
     _refits: dict[bytes, Fit] = field(default_factory=dict)
+    _reach: dict[bytes | None, float] = field(default_factory=dict)
+    """How far the search for a change of sign could move the coefficient, from each starting set."""
 
     def smallest(self, goal: Goal, most: int, known: Overturn | None = None) -> Overturn | None:
         """The smallest set found of at most `most` rows. `known` is one that reaches the goal already."""
         best = None if known is None else self._pruned(goal, known)
         for seed in (NO_ROWS, *self.seeds):
             limit = most if best is None else best.size - 1
-            if not limit or len(seed) > min(2 * limit + 2, most):
+            if not limit or len(seed) > min(2 * limit + 2, most) or self._idle(goal, seed):
                 continue
             # Pruning may yet bring a larger set under the limit.
             found = self._grown(goal, seed, min(limit + limit // 4 + 1, most))
@@ -92,6 +94,12 @@ class Search:
             self._refits[key] = self.fit.without(rows)
         return self._refits[key]
 
+    def _idle(self, goal: Goal, seed: Integers) -> bool:
+        """Whether a seed does too little to be worth passes over long data."""
+        if self._whole or not len(seed):
+            return False
+        return goal.margin_of(self._without(seed)) > (1 - _HOPELESS) * goal.margin_of(self.fit)
+
     def _confirmed(self, goal: Goal, rows: Integers) -> Overturn | None:
         refit = self._without(rows)
         sound = refit.rank == self.fit.rank and goal.margin_of(refit) < 0
@@ -112,7 +120,7 @@ class Search:
                 more = descend(pool, goal, min(budget, _ROUND_ROWS), len(rows), _STALE)
             if not len(more):
                 break
-            rows = np.union1d(rows, more)
+            rows = np.sort(np.concatenate([rows, more]))
         return None
 
     def _pool(
@@ -122,12 +130,23 @@ class Search:
         if self._whole:
             block = self._whole.subset(~np.isin(self._whole.positions, dropped))
             return Pool.of(refit, self.place, block, np.ones(block.size, bool)), NO_ROWS
+        standing = standing_of(refit, self.place)
+        key, margin = dropped.tobytes() if len(dropped) <= POOL_ROWS else None, standing.margin(goal).item()
+        if (
+            not goal.side
+            and self._reach.get(key, np.inf) < _HOPELESS * margin
+            and abs(refit.t[self.place]) > 10
+        ):
+            return None, NO_ROWS
         amount = max(min(budget, refit.n // 8, _LONGEST_STRIDE), POOL_ROWS)
-        rank = partial(_ranked, refit.solution, standing_of(refit, self.place), goal, amount)
+        rank = partial(_ranked, refit.solution, standing, goal, amount)
         ahead, positions = refit.design.reduce(rank, partial(_merge_ranked, amount))
-        order, margin = np.lexsort((positions, ahead))[:amount], goal.margin_of(refit)
+        order = np.argsort(ahead, kind="stable")[:amount]
         gains, positions = np.maximum(margin - ahead[order], 0), positions[order]
-        if gains[:budget].sum() + max(budget - len(gains), 0) * gains[-1] < _HOPELESS * margin:
+        reach = gains[:budget].sum() + max(budget - len(gains), 0) * gains[-1]
+        if key is not None and not goal.tested:
+            self._reach[key] = reach
+        if reach < _HOPELESS * margin:
             return None, NO_ROWS
         if (stride := min(rows_within(gains, margin), budget)) > _ROUND_ROWS:
             return None, positions[:stride]
@@ -147,7 +166,8 @@ def _ranked(
 ) -> tuple[Floats, Integers]:
     """The margins that the block's best rows would leave, each alone, and their positions."""
     leverage, residual = solution.project(block)
-    pull = solution.combine(block, np.append(solution.whitener @ solution.term_whitener[goal.place], 0))
+    pull = solution.combine(block, np.append(solution.whitener @ direction_of(solution, goal.place), 0))
+    residual /= residual_unit(solution)
     if block.weights is not None:
         residual, pull = residual * block.root_weights, pull * block.root_weights
     return _best(standing.following(residual, leverage, pull, True).ahead(goal), block.positions, amount)

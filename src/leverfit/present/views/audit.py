@@ -20,15 +20,15 @@ def describe(audit: Audit) -> Document:
 
 def verdict(audit: Audit) -> Document:
     """The headline and the findings. Serious ones are numbered."""
-    document: Document = [Heading(f"Verdict on {title(audit.fit)}: {audit.headline}")]
+    document: Document = [Heading(f"Verdict: {audit.headline[0].lower()}{audit.headline[1:]}")]
     if not audit.findings:
-        checked = "outliers, missing-value codes, curvature, unequal spread, or pattern in the rows' order"
-        return [*document, Paragraph(f"There is no sign of {checked}.")]
+        checked = "outliers, missing-value codes, curvature, unequal spread and autocorrelation"
+        return [*document, Paragraph(f"Checked for {checked}.")]
     given = set()
     for rank, finding in enumerate(audit.findings, 1):
         message, command = finding.message, finding.command
         if command in given:
-            message, command = message.removesuffix(":") + " (the same command as above).", None
+            message, command = message.rpartition(". ")[0] + ". The command above helps here too.", None
         given.add(command or "")
         document.append(Item(f"{rank}." if finding.serious else "-", message, command))
     return document
@@ -39,6 +39,7 @@ def evidence(audit: Audit) -> Document:
     fit, shown = audit.fit, _shown_terms(audit)
     hidden = f" {count(len(fit.terms) - len(shown), 'more term is', 'more terms are')} not shown."
     document: Document = [
+        Heading(title(fit)),
         coefficient_grid(fit, shown),
         Paragraph(quality(fit) + hidden * (len(shown) < len(fit.terms))),
     ]
@@ -63,9 +64,8 @@ def _shown_terms(audit: Audit) -> list[int]:
 def _overturning(found: Fragility) -> str:
     significant, names = found.fit.p[found.place] < LEVEL, change_names(found)
     if not significant:
-        return (
-            f"{found.term} is not significant, so its sign is not established and a few rows may change it."
-        )
+        flips = f": it changes without {count(found.sign.size, 'row')}" if found.sign else ""
+        return f"{found.term} is not significant, so its sign is not established{flips}."
     ways = [
         f"{name} without {count(each.size, 'row')}"
         for name, each in zip(names[:2], (found.significance, found.sign), strict=True)

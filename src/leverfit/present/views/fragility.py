@@ -37,8 +37,8 @@ def describe(found: Fragility) -> Document:
         Grid(["so that it", "drop at most", "share", "estimate", "p", fit.source.label_name], cells, (0, 5)),
         Paragraph(
             f"Each set is confirmed by a refit; a smaller one may exist. The search drops up to "
-            f"{count(found.most, 'row')}. The rows are picked to do the most harm, which says nothing against "
-            "them, and an estimate within a few standard errors of zero is always easy to overturn."
+            f"{count(found.most, 'row')}. The rows are picked to do the most harm, which says nothing "
+            "against them, and an estimate within a few standard errors of zero is always easy to overturn."
         ),
     ]
 
