@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import leverfit as lf
 from benchmarks.harness import RACE_HEADER, Section, best_time, duration, race, run_r
@@ -88,7 +89,8 @@ def by_cooks(x, y):
 def by_statsmodels(x, y):
     from statsmodels.robust.resistant_linear_model import RLMDetSMM
 
-    with warnings.catch_warnings(action="ignore"):
+    # Threads only slow its many small products, as they would ours.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         model = RLMDetSMM(y, np.column_stack([np.ones(len(y)), x])).fit()
     return np.flatnonzero(np.abs(model.resid) > 2.5 * model.scale)
 
