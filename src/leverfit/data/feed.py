@@ -20,7 +20,7 @@ from leverfit.arrays import Integers
 from leverfit.data.arrival import DAMAGE, Run, arriving
 from leverfit.data.cells import spelling
 from leverfit.data.cells.columns import ColumnReader, notes_of
-from leverfit.data.cells.reader import HEAD_CELLS, CellError, unpadded
+from leverfit.data.cells.textual import HEAD_CELLS, CellError, unpadded
 from leverfit.data.files.bulk import read_block
 from leverfit.data.files.input import find_file, format_of
 from leverfit.data.files.text import Block
@@ -209,15 +209,14 @@ class _Reader:
 
     def _is_unsettled(self, name: str) -> bool:
         """Whether a cell was refused as ambiguous, or every one so far was missing."""
-        cells = self.readers[name].cells
-        return any(vars(cells).get(choice, "") is None for choice in ("decimal", "_order")) or not cells.head
+        return self.readers[name].cells.is_unsettled
 
     def _refuse_text(self, name: str, is_last: bool) -> None:
         cells = self._column_reader(name, "any").cells
         if (
-            (is_last or len(cells.head) >= _PATIENCE)
+            (is_last or len(cells.column.head) >= _PATIENCE)
             and cells.kind == "text"
-            and not _are_booleans(cells.head)
+            and not _are_booleans(cells.column.head)
         ):
             raise TextColumnError(name)
 
@@ -262,7 +261,7 @@ class _Reader:
         faults: dict[int, str] = {}
         split = self._split(split_lines(text), faults, may_wait=self.is_file and not is_last)
         if is_last:
-            self.judge._find_footer(split)
+            self.judge.find_footer(split)
         unfinished = split[-1][0] if split and not text.endswith("\n") else 0
         lines, values, ids = [], [], []
         for line, cells in split:

@@ -97,7 +97,7 @@ class Source(ABC):
         return reduce(merge, self.map(function))
 
     def loaded_if_small(self, budget: int | None = None) -> "Source":
-        """These rows in memory if they fit `budget` bytes; else, or if they are there already, this source."""
+        """These rows in memory if they fit `budget` bytes and are not there yet; else this source."""
         return self
 
     def map_labelled(self, function: Callable[[Batch], T]) -> Iterator[tuple[T, Any]]:

@@ -13,8 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from leverfit.arrays import Floats
-from leverfit.data.cells.reader import CellReader, Locate, Role, missing_codes
+from leverfit.data.cells.reader import CellReader
 from leverfit.data.cells.spelling import without_mark
+from leverfit.data.cells.textual import Locate, Role, TextColumn, missing_codes
 from leverfit.data.source import Categories, Column, ReadOptions, Selection
 from leverfit.errors import InputError
 from leverfit.wording import listing
@@ -58,9 +59,9 @@ class ColumnReader:
 
     @cached_property
     def cells(self) -> CellReader:
-        cells = CellReader(self.name, self.role, self.options, self._scan, self._doubt_point)
-        cells.has_types = self._has_types
-        return cells
+        return CellReader(
+            TextColumn(self.name, self.role, self.options, self._scan, self._doubt_point, self._has_types)
+        )
 
     def read(self, raw: Raw, locate: Locate) -> Column:
         plain = simplify(raw, self.name)
@@ -124,7 +125,7 @@ def notes_of(readers: Iterable[ColumnReader]) -> tuple[str, ...]:
     """How the columns' text was read, with one sentence for all the columns that it is true of."""
     names: dict[str, list[str]] = {}
     for reader in readers:
-        for note in reader.cells.notes if "cells" in vars(reader) else ():
+        for note in reader.cells.column.notes if "cells" in vars(reader) else ():
             names.setdefault(note, []).append(reader.name)
     return tuple(note.replace("{}", listing(columns), 1) for note, columns in names.items())
 

@@ -9,7 +9,9 @@ import polars as pl
 
 from leverfit.arrays import Floats
 from leverfit.data.cells import spelling
-from leverfit.data.cells.reader import CellError, CellReader, Locate, encode, missing_codes
+from leverfit.data.cells.reader import CellReader, encode
+from leverfit.data.cells.textual import CellError, Locate, missing_codes
+from leverfit.data.cells.values import NumberReader
 from leverfit.data.source import Categories, Column
 from leverfit.errors import InputError
 
@@ -63,9 +65,11 @@ def read_text(series: pl.Series, reader: CellReader, locate: Locate) -> Column:
     """What `reader` makes of these cells. Polars takes those in the column's usual form off its hands."""
     if reader.kind == "text":
         return reader.read(_encode(series), locate)
-    usual = _usual_numbers(series, reader) if reader.kind == "number" else _usual_dates(series, reader)
+    usual = (
+        _usual_numbers(series, reader.numbers) if reader.kind == "number" else _usual_dates(series, reader)
+    )
     values = usual.to_numpy(writable=True)
-    texts, codes = missing_codes(reader.options)
+    texts, codes = missing_codes(reader.column.options)
     if texts:
         values[np.isin(values, codes) | series.is_in(list(texts)).fill_null(False).to_numpy()] = np.nan
     rest = np.flatnonzero(np.isnan(values))
@@ -81,9 +85,9 @@ def _encode(series: pl.Series) -> Categories:
     return Categories(codes.to_numpy(), tuple(levels.to_list()))
 
 
-def _usual_numbers(series: pl.Series, reader: CellReader) -> pl.Series:
+def _usual_numbers(series: pl.Series, reader: NumberReader) -> pl.Series:
     cell = pl.first().str.strip_chars(" ")
-    head = "".join(reader.head)
+    head = "".join(reader.column.head)
     decimal = reader.decimal if "." in head or "," in head or series.str.contains("[.,]").any() else None
     grouping = [mark for mark in ".," + spelling.SPACES if mark != decimal and mark in head]
     if decimal is None:

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 
 from charset_normalizer import from_bytes
 
-from leverfit.data.cells.reader import option
+from leverfit.data.cells.textual import option
 from leverfit.data.files.input import InputFile
 from leverfit.errors import InputError
 

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import TypeAlias
 
 from leverfit.data.cells import spelling
-from leverfit.data.cells.reader import option, unpadded
+from leverfit.data.cells.textual import option, unpadded
 from leverfit.data.layout.records import (
     ALIGNED,
     ONE_COLUMN,

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from leverfit.data.cells import spelling
-from leverfit.data.cells.reader import unpadded
+from leverfit.data.cells.textual import unpadded
 from leverfit.data.layout.header import Layout, filled_width
 from leverfit.data.layout.records import Record, is_aligned
 from leverfit.errors import InputError
@@ -45,11 +45,11 @@ class RowJudge:
     def data_among(self, rows: Sequence[Record], is_end: bool, is_unfinished: bool = False) -> list[Record]:
         """Those rows that are data. With `is_end`, they include the file's last rows."""
         if is_end:
-            self._find_footer(rows)
+            self.find_footer(rows)
         last = rows[-1][0] if rows and is_end and is_unfinished else 0
         return [row for row in rows if self.keeps(*row, is_unfinished=row[0] == last)]
 
-    def _find_footer(self, last_rows: Sequence[Record]) -> None:
+    def find_footer(self, last_rows: Sequence[Record]) -> None:
         """Find the footer: totals and statistics with no data below them."""
         run: list[tuple[int, bool]] = []
         for line, raw_cells in islice(
