@@ -102,3 +102,16 @@ def test_rounding_raises_no_flag_but_a_real_departure_does(options, start):
 
 def test_a_few_readings_on_a_line_by_luck_condemn_nothing():
     assert flags(lf.RecursiveFit(1, guard=True).update_many(range(6), [0, 1, 2, 3, 4, 6])) == ([], [])
+
+
+@pytest.mark.parametrize("size", [40, 1e9, 1e60])
+@pytest.mark.parametrize("row", [0, 2, 3])
+@pytest.mark.parametrize("options", MEMORIES)
+def test_a_blunder_before_anything_could_be_judged_is_found_later(options, row, size):
+    X, y = steady(50)
+    y[[row, 40]] += [size, 12]
+    fit = lf.RecursiveFit(2, guard=True, **options)
+    assert flags(fit.update_many(X, y)) == ([40], []) and f"row {row} to be a blunder" in fit.notes[-1]
+    clean = lf.RecursiveFit(2, **options).update_many(X, y, ~np.isin(np.arange(50), [row, 40]))
+    assert_allclose(fit.coef, clean.coef[-1])
+    assert flags(lf.RecursiveFit(2, **options).update_many(X, y)) == ([40], [])

@@ -273,8 +273,16 @@ def test_bad_input_leaves_the_state_as_it_was(call, tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [{"forgetting": 0}, {"forgetting": 1.1}, {"forgetting": np.nan}, {"window": 2}, {"window": 9.5}]
-    + [{"window": 10**12}, {"guard": "no"}, {"names": ["a", "a"]}],
+    [
+        {"forgetting": 0},
+        {"forgetting": 1.1},
+        {"forgetting": np.nan},
+        {"window": 2},
+        {"window": 9.5},
+        {"window": 10**12},
+        {"guard": "no"},
+        {"names": ["a", "a"]},
+    ],
 )
 def test_bad_settings_are_refused_by_name(options):
     with pytest.raises(lf.InputError, match=next(iter(options))):

@@ -68,7 +68,8 @@ def _claim(fit: RecursiveFit, coder: Coder, state: str | None) -> None:
     """Tie the fit to the model. One that was saved from Python has only its terms to go by."""
     made_for = fit.state.context.get("model")
     terms = ("Intercept",) * coder.encoder.intercept + coder.encoder.names
-    if made_for not in (None, coder.description) or fit.terms != terms:
+    is_same = fit.terms == terms if made_for is None else made_for == coder.description
+    if not is_same or (fit.settings.intercept, len(fit.terms)) != (coder.encoder.intercept, len(terms)):
         raise InputError(
             f"{state} was made for another formula: {made_for or 'the terms ' + listing(fit.terms)}, not "
             f"{coder.description}. Use the same formula and weights, or name a new state."
@@ -127,7 +128,7 @@ class _Job:
             values = batch.values
             steps = self.fit.update_many(values[:, :-2], values[:, -2], values[:, -1], with_gain=True)
             if self.ledger:
-                self.ledger.record(values)
+                self.ledger.record(batch.cells)
             self.taken += len(steps)
             self.blunders += int(steps.blunder.sum())
             self.changes += int(steps.change.sum())

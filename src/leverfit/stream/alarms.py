@@ -18,6 +18,7 @@ from leverfit.stream.lanes import inner
 BLUNDER_LIMIT = 4.4172  # P(|z| > limit) = 1e-5
 CHANGE_LIMIT = 15.0
 CLIP = 3.0
+LOOK_BACK_DF = 14  # with this many residuals, a fit can judge the rows that it began with
 
 # The detector is a vector: three sums, the number of rows for which each has been above 0, and the last z.
 CUSUMS = 3
@@ -27,20 +28,31 @@ DETECTOR_SIZE = PREVIOUS + 1
 
 
 @inner
+def _squared_score(fit: Floats, sse: float, excess: float, df: float) -> float:
+    """z² for a row that would add `excess` to `sse`, so that t²/df is their ratio."""
+    rounding = (1e-11 * fit[TALLY, Y_SPREAD] + 4 * EPSILON * fit[TALLY, Y_SIZE]) ** 2 + VANISHED
+    ratio = excess / max(sse, rounding)
+    # z² = (df - ½) log(1 + t²/df) errs on the small side at every df.
+    squared = (df - 0.5) * (ratio * (1 - ratio / 2) if ratio < 1e-3 else log(1 + min(ratio, 1e300)))
+    # Coarse readings can lie on a line by luck, so an exact fit must last before it condemns a row.
+    return squared if sse > rounding else min(squared, 2 * df)
+
+
+@inner
 def normal_score(fit: Floats, forgetting: float, recursive_residual: float) -> float:
     """The z of a row that is not yet in the fit. NaN when the fit has no residuals to compare it with."""
     divisor, df = freedom(fit, forgetting)
-    if df < 0.9:
+    if df < 0.9 or np.isnan(recursive_residual):
         return np.nan
-    sse = fit[PIVOT, features(fit)]
-    rounding = (1e-11 * fit[TALLY, Y_SPREAD] + 4 * EPSILON * fit[TALLY, Y_SIZE]) ** 2 + VANISHED
-    ratio = recursive_residual**2 * divisor / (df * max(sse, rounding))  # t² / df
-    # z² = (df - ½) log(1 + t²/df) errs on the small side at every df.
-    squared = (df - 0.5) * (ratio * (1 - ratio / 2) if ratio < 1e-3 else log(1 + min(ratio, 1e300)))
-    if sse <= rounding:
-        # Coarse readings can lie on a line by luck, so an exact fit must last before it condemns a row.
-        squared = min(squared, 2 * df)
+    squared = _squared_score(fit, fit[PIVOT, features(fit)], recursive_residual**2 * (divisor / df), df)
     return copysign(sqrt(squared), recursive_residual)
+
+
+@inner
+def stands_out(fit: Floats, forgetting: float, sse_without: float) -> bool:
+    """Whether a row that is in the fit is a blunder, given the SSE without it."""
+    df = freedom(fit, forgetting)[1] - 1
+    return _squared_score(fit, sse_without, fit[PIVOT, features(fit)] - sse_without, df) > BLUNDER_LIMIT**2
 
 
 @inner

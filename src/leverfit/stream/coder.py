@@ -12,7 +12,7 @@ from leverfit.errors import InputError, suggest
 from leverfit.formula.encoder import Encoder
 from leverfit.formula.syntax import Formula
 from leverfit.formula.terms import bind, with_numeric
-from leverfit.formula.variables import as_numbers
+from leverfit.formula.variables import Variable, as_numbers
 from leverfit.stream.engine import GREATEST_WEIGHT, LEAST_WEIGHT
 from leverfit.stream.factor import LARGEST
 from leverfit.stream.inputs import in_range, weights_in_range
@@ -26,6 +26,8 @@ class Coded:
 
     values: Floats
     """x, y and the weight."""
+    cells: Floats
+    """The numbers that those were computed from."""
     lines: Integers
     ids: Any
     faults: dict[int, str]
@@ -38,8 +40,19 @@ class Coded:
         last = self.lines[stop - 1] if stop is not None and stop < len(self.lines) else np.inf
         faults = {line: message for line, message in self.faults.items() if first < line <= last}
         return Coded(
-            self.values[rows], self.lines[rows], None if self.ids is None else self.ids[rows], faults
+            self.values[rows],
+            self.cells[rows],
+            self.lines[rows],
+            None if self.ids is None else self.ids[rows],
+            faults,
         )
+
+
+def _spelling(variable: Variable) -> str:
+    text = str(variable.expression)
+    if variable.degree:
+        return f"poly({text}, {variable.degree}, raw=TRUE)"
+    return text if variable.expression.kind in ("name", "call") else f"I({text})"
 
 
 class Coder:
@@ -67,10 +80,12 @@ class Coder:
 
     @property
     def description(self) -> str:
-        """The model, spelt alike however the formula was typed."""
-        terms = " + ".join(["1" if self.encoder.intercept else "0", *self.encoder.names]).removeprefix("1 + ")
+        """The model, spelt alike however the formula was typed. Saved states hold this text."""
+        model = self.encoder.model
+        crossed = (":".join(_spelling(model.variables[at]) for at in term) for term in model.terms)
+        terms = " + ".join([str(int(model.intercept)), *crossed]).removeprefix("1 + ")
         weighting = f", weighted by {self.weights}" if self.weights else ""
-        return f"{self.encoder.response_name} ~ {terms}{weighting}"
+        return f"{_spelling(model.response)} ~ {terms}{weighting}"
 
     def __iter__(self) -> Iterator[Coded]:
         try:
@@ -82,6 +97,7 @@ class Coder:
 
     def _code(self, rows: Rows) -> Coded:
         columns = {name: as_numbers(column, name) for name, column in rows.columns.items()}
+        cells = np.array([columns[name] for name in sorted(columns)]).T
         faults, kept = dict(rows.faults), np.ones(len(rows.lines), bool)
 
         def require(sound: Mask, problem: str) -> None:
@@ -114,4 +130,6 @@ class Coder:
             require(spread, problem)
         if not kept[used].all():
             values, used = values[kept[used]], np.flatnonzero(kept)
-        return Coded(values, rows.lines[used], None if rows.ids is None else rows.ids[used], faults)
+        return Coded(
+            values, cells[used], rows.lines[used], None if rows.ids is None else rows.ids[used], faults
+        )

@@ -9,25 +9,21 @@ The latest rows lie in a ring, row i in slot i mod its length, so that a fit can
 OLDER and NEWER are earlier copies of the reported fit, from which `remove` replays the ring.
 """
 
-from math import sqrt
-
 import numpy as np
 
 from leverfit.arrays import Floats
-from leverfit.stream import factor
-from leverfit.stream.alarms import BLUNDER_LIMIT, DETECTOR_SIZE, accumulate, date_change, normal_score
-from leverfit.stream.factor import (
-    CLOCK,
-    COUNT,
-    FIRST,
-    FOUND,
-    PIVOT,
-    ROW,
-    SOLUTION,
-    TALLY,
-    index,
+from leverfit.stream import factor, record
+from leverfit.stream.alarms import (
+    BLUNDER_LIMIT,
+    DETECTOR_SIZE,
+    LOOK_BACK_DF,
+    accumulate,
+    date_change,
+    normal_score,
+    stands_out,
 )
-from leverfit.stream.lanes import LANES, inner, lean, load, store, total, zeros
+from leverfit.stream.factor import CLOCK, COUNT, FIRST, PIVOT, ROW, TALLY, WARY
+from leverfit.stream.lanes import LANES, inner, lean, load, store
 from leverfit.stream.steps import BLUNDER, CHANGE, MEASURES
 
 PLAIN, GUARDED, OLDER, NEWER, WORK = range(5)
@@ -42,6 +38,7 @@ RING = 4 * STRIDE
 WINDOWS_PER_REBUILD = 8
 TRUSTED_SHARE = 2.0**-8  # a window's pivot may fall to this share of its peak before it is rebuilt
 LEAST_WEIGHT, GREATEST_WEIGHT = 1e-50, 1e50
+FADED = 1e-290  # the least weight that a rotation can take out
 
 
 @inner
@@ -49,7 +46,7 @@ def _fetch(fit: Floats, work: Floats, ring: Floats, slot: int) -> float:
     """Put a slot's row in `work`, and return its weight in this fit."""
     for k in range(0, ring.shape[1] - VALUES, LANES):
         store(work, ROW, k, load(ring, slot, VALUES + k))
-    return 0.0 if fit[TALLY, factor.WARY] and ring[slot, REFUSED] else ring[slot, WEIGHT]
+    return 0.0 if fit[TALLY, WARY] and ring[slot, REFUSED] else ring[slot, WEIGHT]
 
 
 @lean
@@ -61,47 +58,60 @@ def replay(fit: Floats, work: Floats, ring: Floats, until: int, forgetting: floa
         if weight > 0:
             factor.probe(fit, work, weight)
             factor.commit(fit, work)
-    factor.review(fit, work)
+        if fit[TALLY, factor.FRESHNESS] < factor.STALE:
+            factor.review(fit, work)
 
 
 @inner
-def _evict(fit: Floats, work: Floats, ring: Floats, slot: int, forgetting: float) -> None:
-    """Take out the row that the one in `slot` pushes from the window, by a downdate if that is safe."""
-    now, window = int(fit[TALLY, CLOCK]), len(ring) - 1
-    if now - window < fit[TALLY, FIRST]:
-        return
-    fade = forgetting ** (window - 1.0) if forgetting < 1 else 1.0
+def _evict(fit: Floats, work: Floats, ring: Floats, slot: int, forgetting: float) -> bool:
+    """Take out the row that the one in `slot` pushes from the window. False if that cannot be trusted."""
+    window = len(ring) - 1
+    if fit[TALLY, CLOCK] - window < fit[TALLY, FIRST]:
+        return True
     weight = _fetch(fit, work, ring, slot + 1 if slot < window else 0)
     if weight == 0:
-        return
-    factor.probe(fit, work, -max(weight * fade, 1e-290))
+        return True
+    fade = forgetting ** (window - 1.0) if forgetting < 1 else 1.0
+    factor.probe(fit, work, -max(weight * fade, FADED))
     worn = fit[TALLY, factor.REMOVALS] >= WINDOWS_PER_REBUILD * window
     if worn or factor.cancels(fit, work, TRUSTED_SHARE):
-        factor.clear(fit, now - window + 1)
-        replay(fit, work, ring, now, forgetting)
-        return
+        return False
     factor.commit(fit, work)
     if forgetting < 1:  # the oldest rows fix the coefficients, so the residual that goes is a younger one
         fade = forgetting ** max(window - 1 - fit[TALLY, factor.RANK], 0.0)
         fit[TALLY, factor.MASS] -= fade
         fit[TALLY, factor.MASS_SQUARED] -= fade * fade
+    return True
 
 
 @inner
-def _restart(fits: Floats, control: Floats, ring: Floats, reach: int) -> None:
-    """Empty the guarded fit back to where the change began, and refill it from there."""
-    now, fit = int(control[SEEN]), fits[GUARDED]
-    reach = min(reach, STRIDE, int(control[WINDOW]) if control[WINDOW] else STRIDE, now + 1)
+def _after_change(ring: Floats, now: int, reach: int) -> int:
+    """The row at which the change began. From there on, only a gross blunder in a gentle change stays out."""
     start, abrupt = date_change(ring[:, SCORE], now, reach)
     for row in range(start, now + 1):
         slot = row % len(ring)
         ring[slot, REFUSED] = row < now and not abrupt and abs(ring[slot, SCORE]) > 2 * BLUNDER_LIMIT
-    factor.clear(fit, start)
-    fit[TALLY, FIRST] = start
-    if control[GUARD]:
-        factor.overwrite(fits[OLDER], fit)
-        factor.overwrite(fits[NEWER], fit)
-    replay(fit, fits[WORK], ring, now + 1, control[FORGETTING])
+    return start
+
+
+@inner
+def _look_back(fit: Floats, work: Floats, ring: Floats, now: int, forgetting: float) -> bool:
+    """Refuse the worst of a young fit's rows, if the others now show it to be a blunder.
+
+    The first rows enter unjudged, and a sensor's first reading is the likeliest to be wrong.
+    """
+    worst, least = -1, np.inf
+    for row in range(int(fit[TALLY, FIRST]), now):
+        weight = _fetch(fit, work, ring, row % len(ring)) * forgetting ** float(now - row)
+        if weight > FADED:
+            factor.probe(fit, work, -weight)
+            rest = work[factor.NEW_PIVOT, factor.features(fit)]  # the SSE without the row
+            if rest < least and 0 < -work[factor.FOUND, factor.PRECISION] < 1e12 * weight:
+                worst, least = row, rest
+    if worst < 0 or not stands_out(fit, forgetting, least):
+        return False
+    ring[worst % len(ring), REFUSED] = 1.0
+    return True
 
 
 @inner
@@ -114,68 +124,30 @@ def _alike(plain: Floats, guarded: Floats, window: int) -> bool:
 
 
 @inner
-def _report_measures(fit: Floats, work: Floats, weight: float, out: Floats, i: int) -> None:
-    """Write the probed row's measures, in the order that `steps` reads them."""
-    error, leverage = work[FOUND, factor.ERROR], work[FOUND, factor.LEVERAGE]
-    precision = work[FOUND, factor.PRECISION]  # w (1 - h)
-    sse = work[factor.NEW_PIVOT, factor.features(fit)]
-    spread, size = fit[TALLY, factor.Y_SPREAD], fit[TALLY, factor.Y_SIZE]
-    if sse < 1e-20 * size * size and factor.is_exact(sqrt(sse), spread, size):
-        error = 0.0
-    if precision == 0:
-        error = np.nan
-    out[i, 0] = error
-    if weight > 0:
-        out[i, 1] = leverage
-        out[i, 2] = error * precision / weight if precision else 0.0
-        out[i, 3] = error * sqrt(precision)
-        out[i, 4] = weight * leverage * error * error
-    else:
-        out[i, 1], out[i, 2], out[i, 3], out[i, 4] = 0.0, error, np.nan, 0.0
+def _is_sound(rows: Floats) -> bool:
+    weight = rows[0, rows.shape[1] - 1]
+    sound = weight == 0 or LEAST_WEIGHT <= weight <= GREATEST_WEIGHT
+    for k in range(rows.shape[1] - 1):
+        sound &= abs(rows[0, k]) <= factor.LARGEST
+    return sound
 
 
 @lean
-def report_coef(fit: Floats, work: Floats, out: Floats, i: int) -> None:
-    p, first = factor.features(fit), MEASURES + int(fit[TALLY, factor.INTERCEPT])
-    factor.solve(fit, work, p)
-    high = low = zeros()
-    for k in range(0, p + 1, LANES):
-        high = high - load(work, SOLUTION, k) * load(fit, factor.MEAN, k)
-        low = low - load(work, SOLUTION, k) * load(fit, factor.MEAN_LOW, k)
-    out[i, MEASURES] = total(high) + total(
-        low
-    )  # the intercept; if there is none, the first slope replaces it
-    for k in range(p):
-        out[i, index(first + k)] = work[SOLUTION, k]
+def advance(fits: Floats, control: Floats, ring: Floats, rows: Floats, out: Floats) -> int:
+    """Take in `rows` (x, y, padding, weight). Write their records to `out`, with the gain if it has room.
 
-
-@inner
-def _report_gain(fit: Floats, work: Floats, entered: bool, out: Floats, i: int) -> None:
-    """Write U⁻¹s for the row just committed, after the coefficients."""
-    p = factor.features(fit)
-    first = out.shape[1] - p
-    for k in range(work.shape[1]):
-        work[SOLUTION, k] = work[factor.SINE, k] if entered and k < p else 0.0
-    factor.back_substitute(fit, work, p)
-    level = work[FOUND, factor.ROW_WEIGHT] / fit[TALLY, factor.WEIGHT] if entered else 0.0
-    for k in range(p):
-        level -= work[SOLUTION, k] * fit[factor.MEAN, k]
-        out[i, first + k] = work[SOLUTION, k]
-    if fit[TALLY, factor.INTERCEPT]:
-        out[i, first - 1] = level
-
-
-@lean
-def advance(fits: Floats, control: Floats, ring: Floats, rows: Floats, out: Floats) -> None:
-    """Take in `rows` (x, y, padding, weight). Write their records to `out`, with the gain if it has room."""
-    p, last = factor.features(fits[PLAIN]), rows.shape[1] - 1
-    work = fits[WORK]
-    forgetting, window = control[FORGETTING], int(control[WINDOW])
+    Returns the first row's place in the stream, or -1 if it is out of range. The caller checks the others.
+    """
+    if not _is_sound(rows):
+        return -1
+    p, work = factor.features(fits[PLAIN]), fits[WORK]
+    first, forgetting, window = int(control[SEEN]), control[FORGETTING], int(control[WINDOW])
     reported = GUARDED if control[GUARD] else PLAIN
     with_gain = out.shape[1] > MEASURES + p + fits[PLAIN, TALLY, factor.INTERCEPT]
-    slot = (int(control[SEEN]) - 1) % len(ring)
+    furthest = min(window, STRIDE) if window else STRIDE
+    slot = (first - 1) % len(ring)
     for i in range(len(rows)):
-        now, weight = int(control[SEEN]), rows[i, last]
+        now, weight = first + i, rows[i, rows.shape[1] - 1]
         slot = slot + 1 if slot + 1 < len(ring) else 0
         for k in range(0, p + 1, LANES):
             store(ring, slot, VALUES + k, load(rows, i, k))
@@ -185,53 +157,55 @@ def advance(fits: Floats, control: Floats, ring: Floats, rows: Floats, out: Floa
             factor.overwrite(fits[NEWER], fits[reported])
 
         # Each fit that is kept up takes the row in turn, the judge first.
-        judge = which = GUARDED if control[APART] else PLAIN
+        judge = GUARDED if control[APART] else PLAIN
         flag = reach = 0
-        while which >= reported:
+        for which in range(judge, reported - 1, -1):
             fit = fits[which]
-            if window:
-                _evict(fit, work, ring, slot, forgetting)
+            if window and not _evict(fit, work, ring, slot, forgetting):
+                factor.clear(fit, now - window + 1)
+                replay(fit, work, ring, now, forgetting)
             factor.age(fit, forgetting)
             _fetch(fit, work, ring, slot)
             factor.probe(fit, work, weight if weight > 0 else 1.0)
-            _report_measures(fit, work, weight, out, i)
-            if which == judge and not np.isnan(out[i, 3]):
-                score = ring[slot, SCORE] = normal_score(fit, forgetting, out[i, 3])
+            record.write_measures(fit, work, weight, out, i)
+            if which == judge:
+                score = ring[slot, SCORE] = normal_score(fit, forgetting, out[i, record.RECURSIVE_RESIDUAL])
                 reach = 0 if np.isnan(score) else accumulate(control, score)
                 flag = CHANGE if reach else BLUNDER if abs(score) > BLUNDER_LIMIT else 0
                 ring[slot, REFUSED] = flag == BLUNDER
                 if flag and which == PLAIN:
                     factor.overwrite(fits[GUARDED], fit)
-                    control[APART] = fits[GUARDED, TALLY, factor.WARY] = 1.0
+                    control[APART] = fits[GUARDED, TALLY, WARY] = 1.0
             entered = weight > 0 and not (which == GUARDED and flag == BLUNDER)
             if entered:
                 factor.commit(fit, work)
             if which == reported and with_gain:
-                _report_gain(fit, work, entered, out, i)
-            if fit[TALLY, factor.FRESHNESS] < 1e-3:
+                record.write_gain(fit, work, entered, out, i)
+            if fit[TALLY, factor.FRESHNESS] < factor.STALE:
                 factor.review(fit, work)
-            which -= 1
 
+        fit, start = fits[judge], -1
         if flag == CHANGE:
-            _restart(fits, control, ring, reach)
-            if reported == GUARDED:  # no gain leads to a fit that starts afresh
+            start = _after_change(ring, now, min(reach, furthest, now + 1))
+        elif (
+            fit[TALLY, COUNT] - fit[TALLY, factor.RANK] == LOOK_BACK_DF
+            and now - fit[TALLY, FIRST] < (window if window else len(ring))
+            and _look_back(fit, work, ring, now, forgetting)
+        ):
+            start = int(fit[TALLY, FIRST])
+        if start >= 0:
+            fit = fits[GUARDED]
+            factor.clear(fit, start)
+            fit[TALLY, FIRST], fit[TALLY, WARY], control[APART] = start, 1.0, 1.0
+            if reported == GUARDED:
+                factor.overwrite(fits[OLDER], fit)
+                factor.overwrite(fits[NEWER], fit)
                 for k in range(MEASURES, out.shape[1]):
-                    out[i, k] = np.nan
-        out[i, 5], out[i, 6] = ring[slot, SCORE], flag
-        report_coef(fits[reported], work, out, i)
-        if control[APART] and reported == PLAIN and not flag and _alike(fits[PLAIN], fits[GUARDED], window):
+                    out[i, k] = np.nan  # no gain leads to a fit that is built anew
+            replay(fit, work, ring, now + 1, forgetting)
+        elif judge != reported and not flag and _alike(fits[PLAIN], fits[GUARDED], window):
             control[APART] = 0.0
-        control[SEEN] = now + 1
-
-
-@lean
-def advance_one(fits: Floats, control: Floats, ring: Floats, row: Floats, out: Floats) -> int:
-    """`advance` by one unchecked row. Returns its place in the stream, or -1 if it is out of range."""
-    weight = row[0, row.shape[1] - 1]
-    sound = weight == 0 or LEAST_WEIGHT <= weight <= GREATEST_WEIGHT
-    for k in range(row.shape[1] - 1):
-        sound &= abs(row[0, k]) <= factor.LARGEST
-    if not sound:
-        return -1
-    advance(fits, control, ring, row, out)
-    return int(control[SEEN]) - 1
+        out[i, record.SCORE], out[i, record.FLAG] = ring[slot, SCORE], flag
+        record.write_coef(fits[reported], work, out, i)
+    control[SEEN] = first + len(rows)
+    return first

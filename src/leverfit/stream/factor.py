@@ -15,6 +15,7 @@ lose nothing. An aliased column has pivot 0 and a zero row of U.
 """
 
 from math import sqrt
+from typing import Any
 
 import numpy as np
 
@@ -38,8 +39,7 @@ is_aliased = inner(rank.is_aliased)
 is_exact = inner(rank.is_exact)
 
 # A fit is one matrix. Its rows: the tallies below, five vectors over the columns of Z, and then U.
-TALLY, MEAN, MEAN_LOW, SQUARES, PIVOT, PEAK = range(6)
-UPPER = 7
+TALLY, MEAN, MEAN_LOW, SQUARES, PIVOT, PEAK, UPPER = range(7)
 TALLIES = 16
 (
     FEATURES,
@@ -59,11 +59,12 @@ TALLIES = 16
     Y_SIZE,
 ) = range(15)
 
-# The work matrix has the same shape. Its rows: what `probe` found, vectors, and then each tⱼ.
-FOUND, ROW, Z, COSINE, SINE, NEW_PIVOT, SOLUTION = range(7)
+# The work matrix has the same shape. Its rows: what `probe` found, then vectors.
+FOUND, ROW, DEVIATION, Z, REST, COSINE, SINE, NEW_PIVOT, SOLUTION = range(9)
 ERROR, LEVERAGE, PRECISION, ROW_WEIGHT, CENTRED_WEIGHT, NEW_RANK = range(6)
 
 LARGEST = 1e100  # squares of values, times weights, must stay in range
+STALE = 1e-3  # the freshness below which a review is due
 HUGE = 1e300
 VANISHED = 1e-280  # a pivot that forgetting has worn down to this is about to underflow
 
@@ -113,11 +114,16 @@ def back_substitute(fit: Floats, work: Floats, last: int) -> None:
     for block in range(last // LANES, -1, -1):
         start = block * LANES
         solved = load(work, SOLUTION, start)
-        for k in range(start + LANES, last + 1, LANES):
-            known = zeros()
-            for j in range(LANES):
-                known = with_lane(known, total(load(fit, UPPER + start + j, k) * load(work, SOLUTION, k)), j)
-            solved = solved - known
+        if start + LANES <= last:
+            first = second = third = fourth = zeros()
+            for k in range(start + LANES, last + 1, LANES):
+                known = load(work, SOLUTION, k)
+                first = first + load(fit, UPPER + start, k) * known
+                second = second + load(fit, UPPER + start + 1, k) * known
+                third = third + load(fit, UPPER + start + 2, k) * known
+                fourth = fourth + load(fit, UPPER + start + 3, k) * known
+            for j, products in enumerate((first, second, third, fourth)):
+                solved = with_lane(solved, lane(solved, j) - total(products), j)
         for j in range(LANES - 1, -1, -1):
             value = lane(solved, j)
             for i in range(LANES - 1, j, -1):
@@ -141,7 +147,7 @@ def extent(fit: Floats, work: Floats, column: int, pending: float) -> tuple[floa
     solve(fit, work, column)
     spread = size = 0.0
     for k in range(column + 1):
-        squares = fit[SQUARES, k] + pending * work[UPPER, k] ** 2
+        squares = fit[SQUARES, k] + pending * work[DEVIATION, k] ** 2
         level = (fit[TALLY, WEIGHT] + pending) * fit[MEAN, k] ** 2
         spread += abs(work[SOLUTION, k]) * sqrt(max(squares, 0.0))
         size += abs(work[SOLUTION, k]) * sqrt(max(squares + level, 0.0))
@@ -159,16 +165,19 @@ def _adds_rank(fit: Floats, work: Floats, column: int, squared: float) -> bool:
 
 @inner
 def _eliminate(fit: Floats, work: Floats) -> None:
-    """Work out z and each tⱼ, from t₀."""
-    for k in range(0, features(fit) + 1, LANES):
-        rest = load(work, UPPER, k)
-        for j in range(k):
-            rest = rest - work[Z, index(j)] * load(fit, UPPER + j, k)
-            store(work, UPPER + j + 1, k, rest)
+    """z = U⁻ᵀa, a square tile of U at a time."""
+    end = features(fit) + 1
+    for start in range(0, end, LANES):
+        source = Z if start else DEVIATION
+        z = load(work, source, start)
         for j in range(LANES - 1):
-            rest = rest - lane(rest, j) * load(fit, UPPER + k + j, k)
-            store(work, UPPER + k + j + 1, k, rest)
-        store(work, Z, k, rest)
+            z = z - lane(z, j) * load(fit, UPPER + start + j, start)
+        store(work, Z, start, z)
+        for k in range(start + LANES, end, LANES):
+            rest = load(work, source, k)
+            for j in range(LANES):
+                rest = rest - lane(z, j) * load(fit, UPPER + start + j, k)
+            store(work, Z, k, rest)
 
 
 @inner
@@ -185,7 +194,7 @@ def _plan(fit: Floats, work: Floats, own: float, shared: float) -> float:
             after = with_lane(after, own + shared, j)
         store(work, COSINE, k, before / after)
         store(work, SINE, k, ratio / after)
-        store(work, NEW_PIVOT, k, pivot + z * z / before)
+        store(work, NEW_PIVOT, k, pivot + z * (z / before))
     return shared
 
 
@@ -195,7 +204,8 @@ def _plan_singular(fit: Floats, work: Floats, own: float, shared: float) -> floa
     p = features(fit)
     for j in range(p):
         z, pivot, variance = work[Z, j], fit[PIVOT, j], own + shared
-        added, ratio = z * z / variance, z / pivot
+        z = z if variance < np.inf else 0.0  # what is left of the row has no weight, and may have overflowed
+        added, ratio = z * (z / variance), z / pivot
         cosine, sine = 1.0, 0.0
         if abs(variance + ratio * z) < HUGE:
             shared += ratio * z
@@ -208,26 +218,46 @@ def _plan_singular(fit: Floats, work: Floats, own: float, shared: float) -> floa
         else:
             added = 0.0
         work[COSINE, j], work[SINE, j], work[NEW_PIVOT, j] = cosine, sine, pivot + added
-    work[NEW_PIVOT, p] = fit[PIVOT, p] + work[Z, p] ** 2 / (own + shared)
+        work[Z, j] = z if shared < np.inf else 0.0
+    z = work[Z, p] if own + shared < np.inf else 0.0
+    work[NEW_PIVOT, p] = fit[PIVOT, p] + z * (z / (own + shared))
     return shared
 
 
 @inner
-def _rotate(fit: Floats, work: Floats) -> None:
-    p = features(fit)
-    for k in range(0, p + 1, LANES):
-        for j in range(min(k + LANES - 1, p)):
-            rest = work[SINE, index(j)] * between(load(work, UPPER + j, k), j + 1 - k, LANES)
-            store(fit, UPPER + j, k, work[COSINE, index(j)] * load(fit, UPPER + j, k) + rest)
-        store(fit, PIVOT, k, load(work, NEW_PIVOT, k))
-        store(fit, PEAK, k, larger(load(fit, PEAK, k), load(work, NEW_PIVOT, k)))
+def _turn(upper: Any, rest: Any, z: Any, cosine: Any, sine: Any, j: int, gentle: bool) -> tuple[Any, Any]:
+    """The new Uⱼ, and tⱼ₊₁. Uⱼ + sⱼtⱼ₊₁ is the same and does not drift, but cancels unless c is large."""
+    after = rest - lane(z, j) * upper
+    if gentle:
+        return upper + lane(sine, j) * after, after
+    return lane(cosine, j) * upper + lane(sine, j) * rest, after
+
+
+@inner
+def _rotate(fit: Floats, work: Floats, gentle: bool) -> None:
+    end = features(fit) + 1
+    for start in range(0, end, LANES):
+        source = REST if start else DEVIATION
+        z, cosine, sine = load(work, Z, start), load(work, COSINE, start), load(work, SINE, start)
+        rest = load(work, source, start)
+        for j in range(LANES - 1):
+            upper, rest = _turn(load(fit, UPPER + start + j, start), rest, z, cosine, sine, j, gentle)
+            store(fit, UPPER + start + j, start, between(upper, j + 1, end - start))
+        for k in range(start + LANES, end, LANES):
+            rest = load(work, source, k)
+            for j in range(LANES):
+                upper, rest = _turn(load(fit, UPPER + start + j, k), rest, z, cosine, sine, j, gentle)
+                store(fit, UPPER + start + j, k, upper)
+            store(work, REST, k, rest)
+        store(fit, PIVOT, start, between(load(work, NEW_PIVOT, start), 0, end - start))
+        store(fit, PEAK, start, larger(load(fit, PEAK, start), load(fit, PIVOT, start)))
 
 
 @lean
 def probe(fit: Floats, work: Floats, weight: float) -> None:
     """Work out what the row in `work[ROW]` would do to the fit, and leave the fit as it is."""
     for k in range(0, features(fit) + 1, LANES):
-        store(work, UPPER, k, (load(work, ROW, k) - load(fit, MEAN, k)) - load(fit, MEAN_LOW, k))
+        store(work, DEVIATION, k, (load(work, ROW, k) - load(fit, MEAN, k)) - load(fit, MEAN_LOW, k))
     own, shared = 1 / weight, 1 / fit[TALLY, WEIGHT] if fit[TALLY, INTERCEPT] else 0.0
     work[FOUND, ROW_WEIGHT], work[FOUND, CENTRED_WEIGHT] = weight, 1 / (own + shared)
     work[FOUND, NEW_RANK] = fit[TALLY, INTERCEPT] if fit[TALLY, WEIGHT] == 0 else 0.0
@@ -249,14 +279,14 @@ def commit(fit: Floats, work: Floats) -> None:
     heavy = weight > before
     share = (-before if heavy else weight) / after
     for k in range(0, p + 1, LANES):
-        deviation = load(work, UPPER, k)
+        deviation = load(work, DEVIATION, k)
         store(fit, SQUARES, k, load(fit, SQUARES, k) + work[FOUND, CENTRED_WEIGHT] * deviation * deviation)
         if fit[TALLY, INTERCEPT]:
             high = load(work, ROW, k) if heavy else load(fit, MEAN, k)
             low = share * deviation if heavy else load(fit, MEAN_LOW, k) + share * deviation
             store(fit, MEAN, k, high + low)
             store(fit, MEAN_LOW, k, low - (load(fit, MEAN, k) - high))
-    _rotate(fit, work)
+    _rotate(fit, work, work[FOUND, LEVERAGE] < 0.5)
     fit[TALLY, WEIGHT] = after
     fit[TALLY, PEAK_WEIGHT] = max(fit[TALLY, PEAK_WEIGHT], after)
     fit[TALLY, RANK] += work[FOUND, NEW_RANK]
@@ -287,15 +317,14 @@ def cancels(fit: Floats, work: Floats, least: float) -> bool:
 def _alias(fit: Floats, work: Floats, column: int) -> None:
     """Drop a column. Its row of U, at the weight of its pivot, still informs the later columns."""
     for k in range(fit.shape[1]):
-        work[UPPER, k] = fit[UPPER + column, k]
+        work[DEVIATION, k] = fit[UPPER + column, k]
         fit[UPPER + column, k] = 0.0
     own = 1 / fit[PIVOT, column]
     fit[PIVOT, column] = fit[PEAK, column] = 0.0
-    work[FOUND, CENTRED_WEIGHT] = work[FOUND, NEW_RANK] = 0.0
+    work[FOUND, CENTRED_WEIGHT] = 0.0
     _eliminate(fit, work)
     _plan_singular(fit, work, own, 0.0)
-    _rotate(fit, work)
-    fit[TALLY, RANK] += work[FOUND, NEW_RANK] - 1
+    _rotate(fit, work, False)
 
 
 @lean
@@ -303,6 +332,9 @@ def review(fit: Floats, work: Floats) -> None:
     """Drop the columns that earlier ones have come to determine."""
     p = features(fit)
     doubtful = False
+    if fit[TALLY, WEIGHT] <= VANISHED:
+        fit[TALLY, WEIGHT] = 0.0
+    fit[TALLY, RANK] = fit[TALLY, INTERCEPT] if fit[TALLY, WEIGHT] else 0.0
     for j in range(p):
         pivot = fit[PIVOT, j]
         if pivot > 0:
@@ -311,8 +343,9 @@ def review(fit: Floats, work: Floats) -> None:
             doubtful |= pivot <= 1e-6 * fit[SQUARES, j] + 1e-18 * level + VANISHED
             if doubtful:
                 spread, size = extent(fit, work, j, 0.0)
-                if pivot <= VANISHED or is_aliased(sqrt(pivot), spread, size):
+                if pivot <= VANISHED or not spread < np.inf or is_aliased(sqrt(pivot), spread, size):
                     _alias(fit, work, j)
+        fit[TALLY, RANK] += fit[PIVOT, j] > 0
     fit[TALLY, Y_SPREAD], fit[TALLY, Y_SIZE] = extent(fit, work, p, 0.0)
     fit[TALLY, FRESHNESS] = 1.0
 

@@ -1,6 +1,6 @@
 """Which rows of which files a saved stream has taken in, so that no row is counted twice.
 
-A file is known by the values of its rows, so it may be renamed, compressed or added to in between.
+A file is known by the numbers in its used columns, so it may be renamed, compressed or added to in between.
 """
 
 from collections.abc import Iterable, Iterator
@@ -70,7 +70,7 @@ class Ledger:
         reading = Ledger([], Path(), "")
         waiting: list[Entry] | None = None
         found, edited = None, None
-        for values in (batch.values for batch in batches if len(batch.values)):
+        for values in (batch.cells for batch in batches if len(batch.cells)):
             if waiting is None:
                 first = _hash(values[0])
                 waiting = [

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from leverfit.arrays import Floats
+from leverfit.arrays import Floats, Integers
 from leverfit.core.inference import p_values, residual_sigma, t_values
 from leverfit.core.matrix import array_names, shared_index
 from leverfit.core.rank import is_exact
 from leverfit.errors import InputError
 from leverfit.result import Result
 from leverfit.stream import engine, factor, removal, storage
+from leverfit.stream.alarms import BLUNDER_LIMIT
 from leverfit.stream.factor import TALLY
 from leverfit.stream.inputs import as_matrix, as_vector, check_range, column_names
+from leverfit.stream.record import write_coef
 from leverfit.stream.state import Settings, State
 from leverfit.stream.steps import MEASURES, Step, Steps
 from leverfit.wording import count, listing
@@ -73,7 +75,7 @@ class RecursiveFit(Result):
         row[0, width] = y if isinstance(y, float) else as_vector(y, "y", 1)[0]
         row[0, -1] = weight if isinstance(weight, float) else as_vector(weight, "weight", 1)[0]
         record = np.empty(self._record_shape)
-        position = engine.advance_one(state.fits, state.control, state.ring, row, record)
+        position = engine.advance(state.fits, state.control, state.ring, row, record)
         if position < 0:
             check_range(row[:, :width], row[:, width], row[:, -1])
         return Step(record, position, self.terms)
@@ -164,9 +166,9 @@ class RecursiveFit(Result):
     @property
     def coef(self) -> Floats:
         """0 for a term that the rows so far leave open."""
-        record = np.empty(self._record_shape)
-        engine.report_coef(self.state.reported, self._work(), record, 0)
-        return record[0, MEASURES : MEASURES + len(self.terms)]
+        out = np.empty(self._record_shape)
+        write_coef(self.state.reported, self._work(), out, 0)
+        return out[0, MEASURES : MEASURES + len(self.terms)]
 
     @property
     def aliased(self) -> tuple[str, ...]:
@@ -198,9 +200,9 @@ class RecursiveFit(Result):
         pivots = self._pivots()
         kept = pivots > 0
         places = np.flatnonzero(kept) + (not self.settings.intercept)
-        root = np.linalg.inv(upper[np.ix_(places, places)]) * (self.sigma / np.sqrt(pivots[kept]))
         cov = np.full((len(kept), len(kept)), np.nan)
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
+            root = np.linalg.inv(upper[np.ix_(places, places)]) * (self.sigma / np.sqrt(pivots[kept]))
             cov[np.ix_(kept, kept)] = root @ root.T
         return cov
 
@@ -229,7 +231,15 @@ class RecursiveFit(Result):
             notes.append("The fit is exact, so t and p are undefined.")
         if first := int(self.state.reported[TALLY, factor.FIRST]):
             notes.append(f"After a change, the fit started afresh from row {first:,}.")
+        if self.settings.guard and len(late := self._refused_late()):
+            notes.append(
+                f"Later rows showed row {listing(late.tolist())} to be a blunder, so the guard took it out."
+            )
         return tuple(notes)
+
+    def _refused_late(self) -> Integers:
+        rows, slots = self.state.recent()
+        return rows[(slots[:, engine.REFUSED] > 0) & ~(np.abs(slots[:, engine.SCORE]) > BLUNDER_LIMIT)]
 
     def table(self) -> Any:
         """One line per term."""

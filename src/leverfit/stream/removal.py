@@ -1,7 +1,5 @@
 """Taking a row back out: exactly, by a replay, while the row is recent, and else by a checked downdate."""
 
-import numpy as np
-
 from leverfit.arrays import Floats
 from leverfit.errors import InputError
 from leverfit.stream import engine, factor
@@ -16,8 +14,7 @@ def remove(state: State, values: Floats, weight: float | None) -> None:
     """Take out the latest row with these `values` (x, then y), or raise with the state unchanged."""
     window, seen = state.settings.window, state.seen
     first = int(state.reported[TALLY, FIRST])
-    rows = np.arange(max(first, seen - (window or len(state.ring))), seen)
-    slots = state.slots[rows % len(state.ring)]
+    rows, slots = state.recent()
     weights = slots[:, engine.WEIGHT]
     matches = (slots[:, engine.VALUES :] == values).all(axis=1) & (
         weights == weight if weight else weights > 0
@@ -74,7 +71,7 @@ def _replay_copies(state: State) -> None:
 def _downdate(state: State, values: Floats, weight: float) -> None:
     fit, work = state.fits[GUARDED if state.settings.guard else PLAIN], state.fits[WORK]
     work[factor.ROW, : len(values)] = values
-    factor.probe(fit, work, -max(weight, 1e-290))
+    factor.probe(fit, work, -max(weight, engine.FADED))
     if factor.cancels(fit, work, TRUSTED_SHARE):
         raise InputError(
             "That row cannot be taken out: it was never added, or it outweighs the others so far that no "

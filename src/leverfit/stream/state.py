@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leverfit.arrays import Floats
+from leverfit.arrays import Floats, Integers
 from leverfit.errors import InputError
 from leverfit.stream import engine, factor
 from leverfit.stream.lanes import aligned_zeros, padded
@@ -92,6 +92,12 @@ class State:
     def slots(self) -> Floats:
         """The ring without its padding."""
         return self.ring[:, : engine.VALUES + self.settings.n_features + 1]
+
+    def recent(self) -> tuple[Integers, Floats]:
+        """The places and slots of those rows in the ring that the reported fit spans, oldest first."""
+        first = int(self.reported[factor.TALLY, factor.FIRST])
+        rows = np.arange(max(first, self.seen - (self.settings.window or len(self.ring))), self.seen)
+        return rows, self.slots[rows % len(self.ring)]
 
     def row_buffer(self, rows: int) -> Floats:
         """Room for the engine's input, with weights of 1."""

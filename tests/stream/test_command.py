@@ -1,0 +1,266 @@
+"""`leverfit stream`: files as people save them, pipes, bad lines, and the state."""
+
+import gzip
+import json
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import leverfit as lf
+from leverfit.cli.main import main
+from leverfit.data import arrival
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+COMMAND = [str(Path(sys.executable).with_name("leverfit")), "stream"]
+FIVE = "x,y\n1,1\n2,3\n3,2\n4,5\n5,4\n"
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+
+@pytest.fixture
+def stream(capfd, tmp_path, monkeypatch):
+    """Runs the command in this process, and gives its lines and its messages."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(content, formula="y ~ x", *options, name="in.csv", status=0):
+        if content is not None:
+            Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        ended = main(["stream", name, formula, *options], standalone_mode=False)
+        out, err = capfd.readouterr()
+        assert ended == status, err
+        return [json.loads(line) for line in out.splitlines()], err
+
+    return run
+
+
+def table(rows, seed=0):
+    x, noise = np.random.default_rng(seed).normal(size=(2, rows))
+    return ["x,y\n", *(f"{a:.5f},{2 * a + b:.5f}\n" for a, b in zip(x, noise, strict=True))]
+
+
+@pytest.mark.parametrize("repeats", [1, 400])
+@pytest.mark.parametrize(
+    ("head", "body", "foot", "encoding"),
+    [
+        ("x,y\n", "1,1.5\n2,3\n3,NA\n4,5.25\n", "5,4", "utf-8-sig"),
+        ("Messung: y über x\r\n\r\nX;Y;Ort\r\n", "1;1,5;Köln\r\n2;3;a\r\n\r\n4;5,25;b\r\n", "", "cp1252"),
+        ("x\ty\r", "1\t2\r2\t3\r3\t7\r", "", "utf-16"),
+        ("#  x     y\n", "   1   2.5\n# a remark\n   2     3\n   4   ***\n   5     1\n", "", "ascii"),
+        ("x,y\n", "01/02/2020,$1\n02/02/2020,$5\n13/02/2020,$3\n", "", "ascii"),
+        ("name,x,y\n", '"a,\nb",1,2\nc,2,"1,234.5"\nd,4,1\n', "Total,7,1237.5\n", "ascii"),
+        ("x,y\n", "true,1\nFALSE,3\ntrue,2\n", "", "ascii"),
+    ],
+)
+def test_a_file_reads_as_it_does_for_a_fit(stream, monkeypatch, head, body, foot, encoding, repeats):
+    monkeypatch.setattr(arrival, "RUN_BYTES", 9_001)
+    monkeypatch.setattr(arrival, "TAIL_BYTES", 2_000)
+    content = (head + body * repeats + foot).encode(encoding)
+    lines, _ = stream(content)
+    fit = lf.ols("y ~ x", "in.csv")
+    assert [line["line"] for line in lines] == fit.source.labels(fit.rows)
+    assert_allclose(lines[-1]["coef"], fit.coef)
+    assert stream(gzip.compress(content))[0] == lines
+
+
+@pytest.mark.parametrize("name", ["in.parquet", "in.xlsx"])
+def test_stored_tables_stream_too(stream, name):
+    frame = pl.DataFrame({"key": list("abcd"), "x": [1, 2, None, 4], "y": [1.0, 4, 2, 5]})
+    frame.write_parquet(name) if "parquet" in name else frame.write_excel(name)
+    lines, messages = stream(None, "y ~ .", "--id", "key", name=name)
+    assert [line["id"] for line in lines] == list("abd") and "x is missing" in messages
+    assert_allclose(lines[-1]["coef"], lf.ols("y ~ x", frame).coef)
+
+
+def test_transforms_weights_and_settings_reach_the_fit(stream):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.uniform(1, 9, (60, 4)), schema=["a", "b", "w", "y"])
+    formula = "log(y) ~ poly(a, 2, raw=TRUE) + a:sqrt(b) - 1"
+    lines, _ = stream(frame.write_csv(), formula, "--weights", "w", "--window", "20", "--forgetting", "0.9")
+    weights = frame["w"].to_numpy()[-20:] * 0.9 ** np.arange(20.0)[::-1]
+    assert_allclose(lines[-1]["coef"], lf.ols(formula, frame[-20:], weights=weights).coef)
+
+
+BAD = ["oops,1", "1,", "1,2,3", "inf,1", "1e200,1", '"1,2', "1,\0", "1,\udcff", "-999,1", "7"]
+
+
+@pytest.mark.parametrize("rows", [30, 20_000])
+def test_bad_lines_are_reported_and_never_touch_the_state(stream, rows):
+    good = table(rows)
+    mixed = list(good)
+    places = np.linspace(1, rows, len(BAD)).astype(int)
+    for place, line in zip(places, BAD, strict=True):
+        mixed.insert(place, line + "\n")
+    options = ("--na", "-999", "--encoding", "utf-8", "--forgetting", "0.99")
+    lines, messages = stream("".join(mixed).encode(errors="surrogateescape"), "y ~ x", *options)
+    reported = [message for message in messages.splitlines() if message.startswith("Skipped: in.csv, line ")]
+    assert [int(message.split()[3].rstrip(":")) for message in reported] == list(places + 1)
+    assert [line["coef"] for line in lines] == [
+        line["coef"] for line in stream("".join(good), "y ~ x", *options)[0]
+    ]
+
+
+def test_an_overlong_line_is_skipped(stream, monkeypatch):
+    monkeypatch.setattr(arrival, "RUN_BYTES", 1000)
+    monkeypatch.setattr(arrival, "LONGEST_LINE", 5000)
+    lines, messages = stream(FIVE + "1" * 20_000 + ",1\n6,6\n")
+    assert lines[-1]["line"] == 8 and "line 7: it holds a NUL byte or is too long" in messages
+
+
+def test_a_row_outside_a_transforms_domain_is_skipped(stream):
+    lines, messages = stream(FIVE + "-1,2\n", "y ~ log(x)")
+    assert len(lines) == 5 and "line 7: log(x) has no finite value" in messages
+
+
+@pytest.mark.parametrize(
+    ("content", "formula", "message"),
+    [
+        (FIVE, "y ~ poly(x, 2)", "raw=TRUE"),
+        (FIVE, "y ~ C(x)", "column of 0 and 1"),
+        ("g,y\na,1\nb,2\n", "y ~ g", "'g' holds categories"),
+        (FIVE, "y ~ xx", "Did you mean 'x'"),
+        ("", "y ~ x", "is empty"),
+        ("x,y\n1,\n", "y ~ x", "No row"),
+        (gzip.compress(FIVE.encode())[:-9], "y ~ x", "cut off"),
+    ],
+)
+def test_what_cannot_be_streamed_is_refused_with_the_remedy(stream, content, formula, message):
+    lines, messages = stream(content, formula, "--state", "state", status=2)
+    assert not lines and message in messages and not Path("state").exists()
+
+
+def test_the_car_brakes(stream):
+    formula = "position ~ time + I(time^2/2)"
+    lines, _ = stream(
+        (EXAMPLES / "car_ahead.csv").read_text(), formula, "--guard", "--flagged", "--id", "time"
+    )
+    assert lines[0]["id"] == "6.00" and lines[0]["blunder"]
+    assert lines[-1]["change"] and 10 < float(lines[-1]["id"]) < 11
+    printed = subprocess.run(
+        [sys.executable, EXAMPLES / "car_ahead.py"], capture_output=True, check=True
+    ).stdout
+    assert printed.count(b"has changed") == 1
+    assert float(printed.split()[-4]) == pytest.approx(-3, abs=0.05)
+
+
+def test_rows_of_a_file_are_never_counted_twice(stream):
+    monday, tuesday = table(3000), table(50, seed=1)
+    state = ("y ~ x", "--state", "state")
+    assert len(stream("".join(monday[:2001]), *state, "--window", "4000")[0]) == 2000
+    lines, messages = stream(None, *state)
+    assert not lines and "already held the first 2,000 rows" in messages
+    assert stream("".join(monday), *state)[0][0]["line"] == 2002
+    assert len(stream("".join(tuesday), "Y~1+x", *state[1:])[0]) == 50
+    assert not stream(gzip.compress("".join(monday).encode()), *state, name="monday.gz")[0]
+    Path("all.csv").write_text("".join(monday + tuesday[1:]))
+    fit = lf.RecursiveFit.load("state")
+    assert fit.settings.window == 4000
+    assert_allclose(fit.coef, lf.ols("y ~ x", "all.csv").coef)
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments", "message"),
+    [
+        (FIVE, ["x ~ y"], "another formula"),
+        (FIVE, ["log(y) ~ x"], "another formula"),
+        (FIVE, ["y ~ x", "--weights", "x"], "another formula"),
+        (FIVE, ["y ~ x", "--forgetting", "0.5"], "made with --forgetting 0.9"),
+        (FIVE, ["y ~ x", "--guard"], "made without --guard"),
+        (FIVE.replace("3,2", "3,9"), ["y ~ x"], "now read differently"),
+        (FIVE.replace("1,1", "1,9"), ["y ~ x"], "now read differently"),
+        (FIVE[:-4], ["y ~ x"], "now read differently"),
+    ],
+)
+def test_a_state_that_does_not_match_is_refused_and_kept(stream, content, arguments, message):
+    stream(FIVE, "y ~ x", "--state", "state", "--forgetting", "0.9")
+    before = Path("state").read_bytes()
+    assert message in stream(content, *arguments, "--state", "state", status=2)[1]
+    assert Path("state").read_bytes() == before
+
+
+def test_the_state_never_replaces_another_file(stream):
+    Path("other.csv").write_text(FIVE)
+    assert "would change the input" in stream(FIVE, "y ~ x", "--state", "in.csv", status=2)[1]
+    assert "not a leverfit state" in stream(FIVE, "y ~ x", "--state", "other.csv", status=2)[1]
+    assert Path("in.csv").read_text() == Path("other.csv").read_text() == FIVE
+
+
+def test_a_state_that_version_1_of_the_command_saved_still_resumes(stream):
+    Path("state").write_bytes(Path(__file__).with_name("version_1_command.state").read_bytes())
+    formula = "log(y) ~ poly(x, 1, raw=TRUE) + I(x^2 - 1):sqrt(x)"
+    lines, _ = stream(FIVE + "6,9\n", formula, "--state", "state", "--weights", "x")
+    assert len(lines) == 1
+    assert_allclose(lines[0]["coef"], lf.ols(formula, "in.csv", weights="x").coef)
+
+
+@pytest.mark.parametrize("files", [None, 3, [1], [{"rows": 1}], [{"path": "", "rows": "1"}]])
+def test_a_forged_list_of_files_is_refused(stream, files):
+    fit = lf.RecursiveFit(1, names=["x"])
+    fit.state.context["files"] = files
+    fit.save("state")
+    assert "damaged" in stream(FIVE, "y ~ x", "--state", "state", status=2)[1]
+
+
+@pytest.fixture
+def start(tmp_path):
+    started = []
+
+    def run(*arguments):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        started.append(subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path, bufsize=0, **pipes))
+        return started[-1]
+
+    yield run
+    for process in started:
+        with process:
+            process.kill()
+
+
+def answer(process, text):
+    """Send text, and wait for one line with the pipe still open."""
+    process.stdin.write(text.encode())
+    lines = queue.Queue()
+    threading.Thread(target=lambda: lines.put(process.stdout.readline()), daemon=True).start()
+    return json.loads(lines.get(timeout=120))
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_pipe_is_answered_line_by_line_and_saved_on_a_signal(start, tmp_path, name):
+    process = start("-", "y ~ x", "--state", "state")
+    assert answer(process, "Plot of y against x\nx;y\n1;1\n2")["line"] == 3
+    assert answer(process, ";2,5\n")["coef"] == [-0.5, 1.5]
+    assert answer(process, "oops;1\n3;2\n")["line"] == 6
+    process.send_signal(number := getattr(signal, name))
+    assert process.wait(60) == 128 + number and b"Traceback" not in process.stderr.read()
+    assert lf.RecursiveFit.load(tmp_path / "state").n == 3
+
+
+def test_a_silent_pipe_is_checkpointed(start, tmp_path):
+    process = start("-", "col2 ~ col1", "--state", "state")
+    answer(process, "1,1\n")
+    deadline = time.monotonic() + 60
+    while not lf.RecursiveFit.load(tmp_path / "state").n and time.monotonic() < deadline:
+        time.sleep(0.05)
+    process.kill()
+    assert lf.RecursiveFit.load(tmp_path / "state").n == 1
+
+
+@posix
+@pytest.mark.parametrize("end", ["closed", "stalled"])
+def test_a_reader_that_goes_away_loses_no_row(start, stream, tmp_path, end):
+    (tmp_path / "in.csv").write_text("".join(table(20_000)))
+    process = start("in.csv", "y ~ x", "--state", "state")
+    process.stdout.readline()
+    process.stdout.close() if end == "closed" else process.terminate()
+    assert process.wait(60) == (0 if end == "closed" else 143) and b"Traceback" not in process.stderr.read()
+    assert 0 < lf.RecursiveFit.load("state").n < 20_000
+    assert_allclose(stream(None, "y ~ x", "--state", "state")[0][-1]["coef"], lf.ols("y ~ x", "in.csv").coef)
+    assert lf.RecursiveFit.load("state").n == 20_000
