@@ -112,6 +112,13 @@ def test_no_right_fit_fails(seed, n, p, powers, se, intercept):
     assert lf.verify(lf.ols(x, y, weights=weights, se=se, intercept=intercept)).failed == ()
 
 
+def test_an_exact_fit_may_round_a_negligible_intercept_to_zero():
+    x = np.linspace(1, 3, 8)[:, None] ** np.arange(1, 7)
+    fit = lf.ols(x, x @ np.ones(6) + 1e-9)
+    assert lf.verify(tampered(fit, coef=fit.coef * (np.arange(7) > 0))).passed
+    assert "mean point" in lf.verify(tampered(fit, coef=fit.coef + 1e-6 * (np.arange(7) == 0))).failed
+
+
 @given(term=st.integers(0, 3), error=st.floats(-1, 1))
 def test_one_wrong_coefficient_fails(term, error):
     assume(abs(error) > 1e-8)

@@ -68,7 +68,7 @@ def verify(fit: Fit) -> Verification:
         sums = examine_rows(deletions, reference)
         found = (
             checks.orthogonality(fit, reference),
-            checks.mean_point(reference),
+            checks.mean_point(fit, reference),
             checks.minimum(reference, sums),
             checks.coefficients(fit, reference),
             checks.residuals(fit, reference, sums),

@@ -70,12 +70,13 @@ def orthogonality(fit: Fit, reference: Reference) -> Check:
     return _measured(name, "residuals are orthogonal to every column", departures)
 
 
-def mean_point(reference: Reference) -> Check:
+def mean_point(fit: Fit, reference: Reference) -> Check:
     name = "mean point"
     if not reference.columns.intercept:
         return _skipped(name, "there is no intercept")
     departure = _share(reference.gradient[0], reference.raw_norms[0] * reference.size)
-    return _measured(name, "the fit passes through the means", departure, TOLERANCE / 100)
+    tolerance = TOLERANCE / 100 if fit.sse else TOLERANCE  # an exact fit rounds a negligible coefficient to 0
+    return _measured(name, "the fit passes through the means", departure, tolerance)
 
 
 def minimum(reference: Reference, sums: RowSums) -> Check:

@@ -85,18 +85,14 @@ def overturning(found: Fragility) -> Drawing:
     """The estimate along `found.path`, and each set found. A set off that path lies off the line."""
     fit, path = found.fit, found.path
     reach = path.se * np.array([critical_t(1 - LEVEL, fit.df_resid - int(each)) for each in path.dropped])
-    changes = [
-        (name, each, mark)
-        for name, each, mark in zip(change_names(found), found.changes.values(), "sDv", strict=True)
-        if each
-    ]
+    named = zip(change_names(found), found.changes.values(), strict=True)
+    changes = {name: each for name, each in named if each}
+    rows = [(each.size, each.coef, *each.refit.conf_int(1 - LEVEL)[found.place]) for each in changes.values()]
+    table = np.array(rows, float).reshape(-1, 4)
+    sizes, ends, spans = table[:, 0], table[:, 1], table[:, 2:]
 
     def paint(axes: Axes) -> None:
         low, high, labels = path.coef - reach, path.coef + reach, Labels(axes)
-        sizes, ends = np.array([(each.size, each.coef) for _, each, _ in changes], float).reshape(-1, 2).T
-        spans = np.array([each.refit.conf_int(1 - LEVEL)[found.place] for _, each, _ in changes]).reshape(
-            -1, 2
-        )
         axes.set(
             xlim=limits(0.0, sizes if changes else float(found.most), 1.0),
             ylim=limits(low, high, path.coef, ends, spans, 0.0),
@@ -107,10 +103,8 @@ def overturning(found: Fragility) -> Drawing:
             axes.plot([at, at], span, color=BLUE, linewidth=1, label="95% interval")
         axes.plot(path.dropped, path.coef, color=BLUE, linewidth=1.5, marker="o", markersize=3)
         labels.avoid(sizes, ends)
-        for name, each, mark in changes:
-            axes.scatter(
-                each.size, each.coef, 34, color=INK, marker=mark, edgecolor=PAPER, linewidth=0.5, zorder=3
-            )
+        axes.scatter(sizes, ends, 30, color=INK, marker="D", edgecolor=PAPER, linewidth=0.5, zorder=3)
+        for name, each in changes.items():
             labels.add(f"{name} ({each.size:,})", each.size, each.coef, room=40)
         if not changes:
             remark(axes, f"No set of up to {count(found.most, 'row')} was found")

@@ -28,12 +28,13 @@ class Labels(Artist):
     def __init__(self, axes: Axes) -> None:
         super().__init__()
         self.set(zorder=4, in_layout=False, clip_on=False)
-        self._home, self._labels, self._marks = axes, list[Annotation](), list[Floats]()
+        self._home, self._labels = axes, list[Annotation]()
+        self.marks = np.empty((0, 2))
         axes.add_artist(self)
 
     def avoid(self, x: Floats, y: Floats) -> None:
         """Marks that a label should not cover."""
-        self._marks.append(np.column_stack([x, y]))
+        self.marks = np.vstack([self.marks, np.column_stack([x, y])])
 
     def add(self, text: object, x: float, y: float, color: str = INK, room: int = 20) -> None:
         style = {"ha": "center", "va": "center", "zorder": 5, "in_layout": False, **lettering(7.5, color)}
@@ -44,11 +45,10 @@ class Labels(Artist):
     def draw(self, renderer: RendererBase) -> None:
         """Lengths are in points from here on."""
         axes, point = self._home, float(np.asarray(renderer.points_to_pixels(1)))
-        nothing = np.empty((0, 2))
         space = _Space(
             axes.bbox.get_points() / point + np.array([[1, 1], [3, 0]]),
-            axes.transData.transform(np.vstack([nothing, *self._marks])) / point,
-            np.vstack([nothing, *map(_along, axes.lines)]) / point,
+            axes.transData.transform(self.marks) / point,
+            np.vstack([np.empty((0, 2)), *map(_along, axes.lines)]) / point,
         )
         for label in self._labels:
             label.set(visible=True, position=(0, 0))
@@ -76,7 +76,7 @@ class _Space:
     def take(self, anchor: Floats, half: Floats) -> tuple[Floats, Floats] | None:
         """The best centre for a box of twice the size `half`, and the points of the line to it, if any."""
         paths = anchor + np.linspace(3, _REACH, 10)[..., None] * _DIRECTIONS
-        centres, led = paths[-1] + half * np.clip(1.5 * _DIRECTIONS, -1, 1), _REACH > _GAPS[0]
+        centres, led = paths[-1] + half * np.clip(1.5 * _DIRECTIONS, -1, 1), _GAPS[0] < _REACH
         apart = np.linalg.norm(self.marks - anchor, axis=1)
         others = self.marks[(apart > 0.01) & (apart < _GAPS[-1] + 3 * half.max())]
         clearance = _distances(others, centres, half)

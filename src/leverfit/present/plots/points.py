@@ -20,6 +20,7 @@ from leverfit.present.plots.labels import Labels
 
 LINEAR: Limits = (np.inf, np.inf)
 _UNIT: Limits = (0.0, 1.0)
+_SPOTS = (0.01, 0.25, 0.5, 0.75, 0.99)
 _MOST_VECTOR_MARKS = 400
 """More marks than this go into SVG and PDF as one image, which bounds the file's size."""
 
@@ -95,7 +96,7 @@ def paint_points(axes: Axes, panel: Panel, notable: Notable, linear_to: Limits =
     mark(single, dots, zorder=1.9)
     for at in named:
         labels.add(notable.names[int(panel.rows[at])], panel.x[at], panel.y[at])
-    _paint_guides(axes, panel, labels, np.column_stack([x[named], y[named]]))
+    _paint_guides(axes, panel, labels, _to_frame(axes).transform(labels.marks))
 
 
 def bulk(values: Floats) -> float:
@@ -145,18 +146,20 @@ def paint_line(axes: Axes, height: float, slope: float, stroke: str, name: str |
     axes.plot(x, height + slope * x, label=name, **STROKES[stroke])
 
 
-def _paint_guides(axes: Axes, panel: Panel, labels: Labels, named: Floats) -> None:
-    """Limits that share a name get it once, at whichever one's end is farthest from the `named` points."""
-    ends: dict[str, list[Limits]] = {}
+def _paint_guides(axes: Axes, panel: Panel, labels: Labels, marks: Floats) -> None:
+    """Limits that share a name get it once, at the spot along them that has most room from the `marks`."""
+    to_frame, spots = _to_frame(axes), dict[str, list[Floats]]()
     for line in panel.lines:
         paint_line(axes, line.height, line.slope, line.role, line.label if line.role == "fit" else None)
         if line.role == "limit" and line.label:
-            ends.setdefault(line.label, []).append((panel.x_limits[not panel.curves], line.height))
+            level = to_frame.transform((panel.x_limits[0], line.height))[1]
+            shares = _SPOTS if panel.curves else _SPOTS[::-1]  # a curve is named at the right
+            spots.setdefault(line.label, []).extend(np.array([share, level]) for share in shares)
     for curve in panel.curves:
         axes.plot(curve.x, curve.y, **STROKES["limit"])
-        ends.setdefault(curve.label, []).append((curve.x[-1], curve.y[-1]))
-    for name, choices in ends.items():
-        spots = np.clip(_to_frame(axes).transform(np.array(choices)), 0.01, 0.99)
-        room = np.linalg.norm(spots[:, None] - named, axis=2).min(axis=1, initial=0.2)
-        x, y = _to_frame(axes).inverted().transform(spots[room.argmax()])
+        spots.setdefault(curve.label, []).append(to_frame.transform((curve.x[-1], curve.y[-1])))
+    for name, choices in spots.items():
+        inside = np.clip(choices, 0.01, 0.99)
+        room = np.linalg.norm(inside[:, None] - marks, axis=2).min(axis=1, initial=0.16)
+        x, y = to_frame.inverted().transform(inside[room.argmax()])
         labels.add(name, x, y, SOFT)

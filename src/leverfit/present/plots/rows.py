@@ -19,7 +19,7 @@ from leverfit.present.plots.points import LINEAR, Group, Notable, bulk, paint_li
 _MOST_NAMED, _LEADING = 6, 3
 _CROWD = 20
 """Of more outliers than this, few are named: no one of them tells the story."""
-_MOST_STEMS = 300
+_MOST_STEMS, _MOST_RINGS = 300, 10
 _LINEAR_SDS = 10
 
 
@@ -43,7 +43,8 @@ class Sheet:
             ]
             if self.fit.n <= MOST_SINGLE:  # in long data chance alone makes thousands of these
                 groups.append(Group("suspect", "triangle", found.suspects))
-                groups += [Group("swamped", "ring", found.swamped)] * (len(found.outliers) > 0)
+            if len(found.outliers) and len(found.swamped) <= _MOST_RINGS:
+                groups.append(Group("swamped", "ring", found.swamped))
             if len(found.outliers):
                 amount = _MOST_NAMED if len(found.outliers) <= _CROWD else _LEADING
                 worst = found.outliers[largest(np.abs(found.outlier_scores), amount - 1)]

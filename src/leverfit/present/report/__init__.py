@@ -47,7 +47,7 @@ def _page(audit: Audit) -> str:
         audit=audit,
         verdict=audit_view.verdict(audit)[1:],
         drawings=of_audit(audit),
-        label_name=fit.source.label_name,
+        label_name=fit.source.label_name if fit.source.has_labels else "position in the input, from 0",
         sections=sections,
         notes=dict.fromkeys(note for result in results if result for note in result.notes),
         version=__version__,
