@@ -18,7 +18,7 @@ STOPWATCH = """([root, kind]) => {
     const watched = document.querySelector(root);
     let began = null;
     window.times = [];
-    watched.addEventListener(kind, (event) => (began = event.timeStamp), true);
+    watched.addEventListener(kind, () => (began = performance.now()), true);
     new MutationObserver(() => {
         if (began === null || watched.hasAttribute("data-busy")) return;
         watched.getBoundingClientRect();
@@ -103,9 +103,9 @@ def sections() -> Iterator[Section]:
             rows = list(_timings(browser.new_page(viewport={"width": 1280, "height": 900})))
     yield Section(
         "The pages",
-        "From the pointer's event, through Python, until the readout and every plot are rebuilt and laid "
-        "out, in headless Chromium on the same machine. A drag is 100 moves; rows are brushed out 12 times. "
-        "The target applies to the 95th percentile.",
+        "From the delivery of the pointer's event, through Python, until the readout and every plot are "
+        "rebuilt and laid out (but not yet painted), in headless Chromium on the same machine. A drag is "
+        "100 moves; rows are brushed out 12 times. The target applies to the 95th percentile.",
         ("job", "median", "95th percentile", "target"),
         rows,
     )

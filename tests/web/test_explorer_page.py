@@ -105,6 +105,18 @@ def test_the_keyboard_alone_selects_findings_leaves_rows_out_and_moves_a_line(ex
     assert readout(root)["m"] == "-0.4133"
 
 
+def test_long_data_is_shaded_and_its_outlier_can_be_clicked(explore):
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 20_000))
+    x[77], noise[77] = 0, 9
+    root = explore(lf.ols(x, x + noise))
+    scatter = root.locator("[data-plot=scatter]")
+    assert scatter.locator(".plot-area .cells").count() > 2
+    root.page.mouse.click(*place(scatter, 0, 9))
+    settle(root.page)
+    assert root.locator("[data-text=command]").text_content() == "fit.without([77])"
+
+
 def test_names_stay_text_and_fit_a_phone(explore):
     rng, markup = np.random.default_rng(0), "<u id=mine>giá</u> 面积 " + "long " * 12
     x, z = rng.normal(size=(2, 40))

@@ -168,6 +168,16 @@ def test_degenerate_fits_draw_in_every_state(formula, x, y):
     assert session.fit.n == fit.n - 1
 
 
+@pytest.mark.parametrize("n", [5, 100_000])
+def test_arrays_changed_after_the_fit_are_not_shown_as_its_rows(n):
+    x = np.arange(float(n))
+    session = Session(lf.ols(x, x % 2))
+    assert dict(session.answer({"ask": "row", "row": 3})["values"]) == {"y": "1", "x0": "3"}
+    x[3] = 0
+    with pytest.raises(lf.InputError, match="changed"):
+        session.answer({"ask": "row", "row": 3})
+
+
 def test_explore_takes_a_fit():
     with pytest.raises(lf.InputError, match="result of leverfit"):
         lf.explore("stars.csv")

@@ -1,6 +1,7 @@
 """Lesson 1 at its edges: points with one x, rules that call x constant, and a line through a curve."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -38,6 +39,7 @@ def library_slope(x: Floats, y: Floats) -> float:
     return float(ols(x, y).coef[1])
 
 
+@cache
 def edge(rule: Rule, unit: float = 1.0) -> tuple[float, float]:
     """Neighbouring floats for `nearly_tied`: at the first the rule gives the flat line, at the second not."""
     flat, sloped = TIED_X, TIED_X + 1

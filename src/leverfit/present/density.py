@@ -57,7 +57,8 @@ def _cells(x: Floats, y: Floats, x_limits: Limits, y_limits: Limits) -> Integers
     cells = steps(y, *y_limits, ROWS)
     cells *= COLUMNS
     cells += steps(x, *x_limits, COLUMNS)
-    return np.fmin(cells, ROWS * COLUMNS, out=cells).astype(np.int64)
+    np.putmask(cells, np.isnan(cells), ROWS * COLUMNS)
+    return cells.astype(np.int64)
 
 
 def cloud(x: Floats, y: Floats, x_limits: Limits, y_limits: Limits) -> Cloud:

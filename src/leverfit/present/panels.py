@@ -80,9 +80,16 @@ class Panel(Points):
     """The rows that the fit leaves out, where the panel has a place for them. Some may lie far off."""
 
 
+def _sortable(values: Floats) -> Floats:
+    """With NaN as infinity, since NumPy's vector sort gives way to a slow one at the first NaN."""
+    return np.where(np.isnan(values), np.inf, values)
+
+
 def largest(values: Floats, amount: int) -> Integers:
     """The places of the largest defined values, largest first."""
-    places = np.argpartition(-values, amount)[:amount] if len(values) > amount else np.arange(len(values))
+    places = np.arange(len(values))
+    if len(values) > amount:
+        places = np.argpartition(_sortable(-values), amount)[:amount]
     places = places[np.isfinite(values[places])]
     return places[np.lexsort((places, -values[places]))]
 
@@ -195,8 +202,7 @@ class Panels:
         offset = 3 / 8 if defined <= 10 else 1 / 2
         lower = ndtri((np.arange(1, defined // 2 + 1) - offset) / (defined + 1 - 2 * offset))
         x = np.full(len(y), np.nan)
-        # NumPy's vector sort gives way to a slow one at the first NaN.
-        x[np.argsort(np.fmin(y, np.inf))[:defined]] = np.r_[lower, np.zeros(defined % 2), -lower[::-1]]
+        x[np.argsort(_sortable(y))[:defined]] = np.r_[lower, np.zeros(defined % 2), -lower[::-1]]
         texts = ("quantiles", "Normal Q-Q", "normal quantile", "standardized residual")
         return Panel(rows, x, y, *texts, limits(x), limits(y), [Line("reference", 0, 1)])
 

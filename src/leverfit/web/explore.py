@@ -9,7 +9,7 @@ from leverfit.web.assets import render
 from leverfit.web.explorer.session import Session
 
 
-def explore(fit: Fit, *, port: int = 0, browser: bool = True) -> Any:
+def explore(fit: Fit, *, port: int = 0, browser: bool = True, inline: bool | None = None) -> Any:
     """Show the fit in linked plots, where clicking or brushing leaves rows out.
 
     In a notebook this returns a widget, whose `fit` and `left_out` follow what the reader does. Elsewhere it
@@ -17,10 +17,11 @@ def explore(fit: Fit, *, port: int = 0, browser: bool = True) -> Any:
 
     port     for the page; 0 takes any free one
     browser  whether to open the page, or only print its address
+    inline   True for the widget, False for the page, in a console that cannot show widgets
     """
     if not isinstance(fit, Fit):
         raise InputError(f"explore takes the result of leverfit.ols, not {type(fit).__name__}.")
-    if _in_notebook():
+    if _in_notebook() if inline is None else inline:
         require_extra("anywidget", "notebook")
         from leverfit.web.widget import Explorer
 

@@ -36,6 +36,7 @@ class Scene:
     y: Axis
     aspect: float = 1.0
     """Height over width."""
+    least_height: int = 205
     takes_points: bool = False
     """Whether a click on empty space adds a point."""
     marks: list[dict[str, Any]] = field(default_factory=list)
@@ -89,8 +90,9 @@ class Scene:
         """Shade the true cells of a grid (rows upward, by columns) that spans the frame."""
         row, column = np.nonzero(np.diff(filled, axis=1, prepend=False, append=False))
         runs = np.column_stack([row[::2], column[::2], column[1::2] - column[::2]])
-        grid = {"rows": filled.shape[0], "columns": filled.shape[1], "runs": runs}
-        self.marks.append({"shape": "cells", "style": "", "legend": legend, **grid})
+        self.marks.append(
+            {"shape": "cells", "style": "", "legend": legend, "grid": filled.shape, "runs": runs}
+        )
 
     def label(self, x: float, y: float, text: str, style: str = "", *, gap: float = 8) -> None:
         """Text `gap` pixels from a point, or on it. Where labels would collide, the earlier one stays."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from leverfit.arrays import Integers
 from leverfit.core.fit import Fit
+from leverfit.core.reader import NO_ROWS
 from leverfit.core.threads import in_parallel
 from leverfit.diagnose.unmask import Unmasked
 from leverfit.present.density import Cloud, cloud, distinct
@@ -25,7 +26,7 @@ class Drawing:
 
     def __init__(self, fit: Fit, full: Fit, term: int, unmasked: Unmasked | None) -> None:
         self.fit, self.full, self.term = fit, full, term
-        self._outliers = unmasked.outliers if unmasked else np.empty(0, np.int64)
+        self._outliers = unmasked.outliers if unmasked else NO_ROWS
         source = Panels(fit, unmasked, within=full)
         panels = [source.scatter(term), source.residuals(), source.quantiles(), source.leverage()]
         self.panels = {panel.name: panel for panel in panels + ([source.robust()] if unmasked else [])}
@@ -59,7 +60,8 @@ class Drawing:
         lead, points = panel.name == LEAD, self._clouds[panel.name]
         size = float(np.interp(len(panel.rows), [100, 400, 2000], [4.5, 3.2, 2.2])) * (1 if lead else 0.8)
         outliers = panel.places(self._outliers)
-        ordinary = np.setdiff1d(np.r_[points.single, panel.places(self.leading)], outliers)
+        ordinary = np.union1d(points.single, panel.places(self.leading))
+        ordinary = ordinary[np.isin(ordinary, outliers, invert=True, kind="table")]
         for part, style, legend, symbol, radius in (
             (panel.at(panel.places(selected)), "purple halo", "selected", "circle", size + 5),
             (panel.left_out.at(panel.left_out.places(selected)), "purple halo", "", "circle", size + 5),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from leverfit.arrays import Integers
+from leverfit.core.design import Design
 from leverfit.core.fit import Fit
 from leverfit.data.source import Categories
 from leverfit.errors import InputError
@@ -18,8 +19,19 @@ MOST_LISTED_ROWS, MOST_LISTED_VALUES = 10, 6
 MOST_DOWNLOADED_CELLS = 5_000_000
 
 
+def _check_unchanged(design: Design, positions: Integers) -> None:
+    """A pass over long data notices a change by itself. Short data was copied, so it is read afresh."""
+    fitted = design.take(positions)
+    if design.held is not None:
+        now = Design(design.source, design.coder, design.screen).take(positions)
+        if not (np.array_equal(now.y, fitted.y) and np.array_equal(now.matrix(), fitted.matrix())):
+            raise InputError("The data was changed after the fit. Fit it again.")
+
+
 def _columns(fit: Fit, positions: Integers) -> dict[str, Any]:
     """These rows of the columns that the model reads, the response first."""
+    if fit.source.borrowed:
+        _check_unchanged(fit.design, positions)
     columns: dict[str, Any] = {}
     read = next(fit.source.batches()).columns
     for name, column in sorted(read.items(), key=lambda item: item[0] != fit.response):

@@ -33,7 +33,6 @@ class Session:
         self._lock = Lock()
         self._history: deque[Integers] = deque(maxlen=UNDO_STEPS)
         self._audit: Audit | None = None
-        self._no_audit = ""
         self._selected: int | None = None
         self._own_line: OwnLine | None = None
         self.left_out = NO_ROWS
@@ -70,11 +69,7 @@ class Session:
         """The slow part runs outside the lock, so the page stays live."""
         if self._audit is not None:
             return
-        try:
-            verdict = audit(self._full)
-        except InputError as error:
-            self._no_audit = str(error)
-            return
+        verdict = audit(self._full)
         with self._lock:
             self._audit = verdict
             self._redraw(self.fit)
@@ -114,7 +109,7 @@ class Session:
         panel = self._drawing.panels[messages.choice(message, "panel", self._drawing.panels)]
         left, right, bottom, top = messages.numbers(message, "box", (4,))
         inside = (left <= panel.x) & (panel.x <= right) & (bottom <= panel.y) & (panel.y <= top)
-        self._leave_out(np.union1d(self.left_out, panel.rows[inside]))
+        self._leave_out(_union(self.left_out, panel.rows[inside]))
 
     def _choose_term(self, message: Message) -> None:
         self._show_term(messages.index(message, "term", len(self.fit.terms)))
@@ -141,7 +136,7 @@ class Session:
             self._show_term(self.fit.terms.index(about))
 
     def _drop_finding(self, message: Message) -> None:
-        self._leave_out(np.union1d(self.left_out, self._rows_of(self._finding(message))))
+        self._leave_out(_union(self.left_out, self._rows_of(self._finding(message))))
 
     def _switch_own_line(self, message: Message) -> None:
         self._own_line = None if self._own_line else OwnLine(self._drawing)
@@ -179,9 +174,14 @@ class Session:
             "panels": [drawing.scene(name, selected) for name in drawing.panels if name != LEAD],
             "coefficients": words.coefficients(full, self.fit),
             "rows": rows.listed(drawing, self.left_out),
-            "findings": words.findings(self._audit, self._no_audit, self._selected, self.left_out),
+            "findings": self._audit and words.findings(self._audit, self._selected, self.left_out),
             "notes": self.fit.notes,
         }
+
+
+def _union(a: Integers, b: Integers) -> Integers:
+    both = np.sort(np.r_[a, b])
+    return both[np.diff(both, prepend=-1) > 0]
 
 
 def _in_memory(fit: Fit) -> Fit:
@@ -191,7 +191,7 @@ def _in_memory(fit: Fit) -> Fit:
         return fit
     if (source := design.source.loaded_if_small(LARGEST_DATA)).size is None:
         raise InputError(
-            "The explorer needs the model's columns on this machine, and takes up to "
-            f"{LARGEST_DATA >> 30} GB of them. For more, write a report: leverfit audit --html report.html"
+            f"The explorer loads the model's columns, and takes up to {LARGEST_DATA >> 30} GB of them. "
+            "For more, write a report: leverfit audit --html report.html"
         )
     return fit_design(Design(source, design.coder, design.screen), fit.se_kind, fit.request)

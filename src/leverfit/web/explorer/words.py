@@ -69,10 +69,7 @@ def _change(full: Fit, fit: Fit, at: int) -> str:
     return "now significant" if after < SIGNIFICANT <= before else ""
 
 
-def findings(audit: Audit | None, failure: str, selected: int | None, left_out: Integers) -> list[Any] | None:
-    """None while the audit runs."""
-    if audit is None:
-        return [{"message": failure}] if failure else None
+def findings(audit: Audit, selected: int | None, left_out: Integers) -> list[Any]:
     listed = [
         {
             "message": finding.message,

@@ -83,8 +83,9 @@ class Opening(HandledLine):
         for mse in VALLEY_LEVELS:
             b, m = line.contour(mse / best_fit().mse)
             scene.curve(m, b, "blue wash")
-            # Each contour is named where it crosses one upright, clear of the valley's floor.
-            at = np.argmin(np.hypot(m - 0.55, np.minimum(b - heights((Y.mean(), -X.mean()), m), 0)))
+            # Each contour is named where its upper side crosses one upright.
+            is_upper = heights((b, m), X.mean()) > Y.mean()
+            at = np.argmin(np.where(is_upper, abs(m - 0.55), np.inf))
             scene.label(m[at], b[at], f"{mse:g}", gap=0)
         reach = line.through_handles(np.array([0, 0, 10, 10, 0]), np.array([0, 10, 10, 0, 0]))
         scene.curve(reach[1], reach[0], "soft dotted", "handles' reach")

@@ -26,7 +26,7 @@ from leverfit.web.scene import Axis, Readout, Scene, decimals
 
 def bar_chart(name: str, title: str, axis: Axis, values: Floats, marked: Any, aspect: float = 1.0) -> Scene:
     """A bar per point. The `marked` ones (positions) stand out, with a diamond on top."""
-    scene = Scene(name, title, Axis("point", 0.3, len(values) + 0.7, "count"), axis, aspect)
+    scene = Scene(name, title, Axis("point", 0.3, len(values) + 0.7, "count"), axis, aspect, 140)
     numbers, bar = np.arange(1, len(values) + 1), "bar" if len(values) < 16 else "slim"
     chosen = np.isin(numbers - 1, marked)
     scene.stems(numbers[~chosen], values[~chosen], 0, f"soft {bar}")
@@ -87,8 +87,8 @@ class Sandbox(ChosenPoint):
         scene, point = self.draw_lines("Drag a point, or click to add one")
         cooks, leverage = (measures := influence(point.fit)).cooks, measures.leverage
         bars = [
-            bar_chart("leverage", "Each point's leverage", Axis("h", 0, 1.05), leverage, self.row, 0.66),
-            bar_chart("cooks", "Each point's influence", cooks_axis(cooks), cooks, self.row, 0.66),
+            bar_chart("leverage", "Each point's leverage", Axis("h", 0, 1.05), leverage, self.row, 0.6),
+            bar_chart("cooks", "Each point's influence", cooks_axis(cooks), cooks, self.row, 0.6),
         ]
         values = {"m": point.fit.coef[1], "m without it": point.without.coef[1], "leverage h": point.leverage}
         values |= {"residual d": point.residual, "Cook's distance": point.cooks}

@@ -26,7 +26,16 @@ export class Explorer {
 
     // The plots come first. The audit can take seconds on long data, so it does not hold up the queue.
     this.send({ ask: "view" });
-    this.queue.add(() => void ask({ ask: "audit" }).catch(() => {}).then(() => this.send({ ask: "view" })));
+    this.queue.add(() => void this.#audit());
+  }
+
+  async #audit() {
+    try {
+      await this.ask({ ask: "audit" });
+      this.send({ ask: "view" });
+    } catch (error) {
+      this.find(".findings").textContent = `There is no audit. ${error.message}`;
+    }
   }
 
   find(selector) {

@@ -41,7 +41,7 @@ export function showFindings(list, findings, send) {
       "div",
       { class: serious ? "finding serious" : "finding" },
       html("p", {}, serious && html("b", {}, "Serious. "), message),
-      command && html("code", {}, command),
+      command && html("code", {}, ...command.split(/(?<= )/).map((word) => html("span", {}, word))),
       rows && html("div", { class: "buttons" }, ...buttons),
     );
   };

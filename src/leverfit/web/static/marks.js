@@ -32,7 +32,7 @@ const SHAPES = {
     }),
   // Runs of equally dense cells, as [row, first column, length].
   cells(mark, x, y) {
-    const [width, height] = [(x.end - x.start) / mark.columns, (y.end - y.start) / mark.rows];
+    const [width, height] = [(x.end - x.start) / mark.grid[1], (y.end - y.start) / mark.grid[0]];
     const run = ([row, column, length]) => {
       const [left, right] = [column, column + length].map((edge) => Math.round(x.start + edge * width));
       const [bottom, top] = [row, row + 1].map((edge) => Math.round(y.start + edge * height));

@@ -47,8 +47,8 @@ export class Plot {
     this.root.dataset.plot = scene.name;
     this.title.textContent = scene.title;
     if (this.width < 100) return;
-    // Narrow plots are not let get flat, nor plots alone on a phone get tall.
-    const tall = Math.round(Math.min(Math.max(scene.aspect * (this.width - 64), Math.min(scene.aspect * 420, 210)), innerWidth - 90));
+    // On a phone a plot is never taller than it is wide.
+    const tall = Math.round(Math.min(Math.max(scene.aspect * (this.width - 64), scene.least_height), innerWidth - 90));
     const yTicks = ticks(scene.y, tall / 36);
     const left = MARGIN.left + Math.ceil(widest(yTicks) / 8) * 8;
     this.x = new Scale(scene.x, left, this.width - MARGIN.right);
