@@ -18,6 +18,7 @@ from leverfit.diagnose.deletion import MEASURES
 from leverfit.diagnose.form import Form, form_of
 from leverfit.diagnose.form.excerpt import Excerpt, sampled
 from leverfit.diagnose.fragility import Fragility, overturn, place_of
+from leverfit.diagnose.fragility.result import in_brief
 from leverfit.diagnose.influence import Influence, influence
 from leverfit.diagnose.unmask import Unmasked, unmask
 from leverfit.diagnose.unmask.result import LISTED_ROWS
@@ -94,9 +95,9 @@ class Audit(Result):
             for finding in self.findings
         ]
         values = {"headline": self.headline, "serious": self.serious, "findings": findings}
-        values |= {
-            name: getattr(self, name) for name in ("fit", "influence", "unmasked", "fragility", "form")
-        }
+        values |= {name: getattr(self, name) for name in ("influence", "fragility", "form")}
+        values["fit"] = in_brief(self.fit)
+        values["unmasked"] = self.unmasked.to_dict() | {"refit": in_brief(self.unmasked.refit)}
         if self.fit.n > LISTED_ROWS or self.fit.n * self.fit.rank > 100 * LISTED_ROWS:
             block, measures = self.influence.leading(_LEADING_ROWS)
             values["influence"] = {

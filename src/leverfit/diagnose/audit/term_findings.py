@@ -29,7 +29,7 @@ def _surprise(fit: Fit, t: Floats, rows: Floats) -> Floats:
     There a row's pull on t is a product of two normals over √n, whose top k values average about log(n / k).
     """
     way = np.abs(t) - critical_t(1 - LEVEL, fit.df_resid)
-    return way * math.sqrt(fit.n) / (rows * np.maximum(np.log(fit.n / rows), 1))
+    return way * math.sqrt(fit.df_resid) / (rows * np.maximum(np.log(fit.n / rows), 1))
 
 
 def _few(fit: Fit) -> int:

@@ -81,10 +81,10 @@ def _of_form(
     credible = response is None or form.breusch_pagan_p < LEVEL
     variance = form_findings.variance_finding(shape, flagged["variance"], least_factor) if credible else None
     order = form_findings.order_finding(form, shape)
+    curve = form_findings.curvature_finding(shape, flagged["curvature"])
+    wave = None if order else form_findings.wave_finding(shape)
     found = [
-        form_findings.intercept_finding(shape)
-        or form_findings.curvature_finding(shape, flagged["curvature"])
-        or (None if order else form_findings.wave_finding(shape)),
+        form_findings.intercept_finding(shape) or (curve if curve and curve.serious else wave or curve),
         variance,
         order,
     ]

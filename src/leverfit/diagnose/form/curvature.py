@@ -88,12 +88,21 @@ def try_columns(excerpt: Excerpt, remainders: Floats) -> Trial | None:
     residuals, explained = excerpt.residuals - along @ added, float(along @ along)
     complement = excerpt.complement - np.einsum("ij,ij->j", added, added)
     # A row that the new columns fit by themselves has no residual to vouch for them: its old one stands in.
-    free = complement > 1e-9
-    scores = added * np.where(free, residuals / np.maximum(complement, 1e-9), excerpt.residuals)
+    misses = np.where(complement > 1e-9, residuals / np.maximum(complement, 1e-9), excerpt.residuals)
+    # A few far rows can have small residuals by luck, so none counts for less than the trend in their sizes.
+    scores = added * np.maximum(np.abs(misses), _size_trend(excerpt, residuals, complement))
     floor = 1e-26 * excerpt.sse
     robust = along @ np.linalg.pinv(scores @ scores.T + floor * np.eye(size), 0, hermitian=True) @ along
     classical = explained * df / max(float(residuals @ residuals), floor)
     return Trial(added, explained, float(fdtrc(size, df, max(min(robust, classical), 0) / size)))
+
+
+def _size_trend(excerpt: Excerpt, residuals: Floats, complement: Floats) -> Floats:
+    """The standard deviation of each row, as a straight line in its distance from the centre, √leverage."""
+    sizes = np.abs(residuals) / np.sqrt(np.maximum(complement, 0.01)) * np.sqrt(np.pi / 2)
+    distance = np.sqrt(1 - excerpt.complement)
+    distance -= distance.mean()
+    return sizes.mean() + distance * max(distance @ sizes / max(distance @ distance, 1e-12), 0)
 
 
 def find_bends(excerpt: Excerpt) -> tuple[tuple[Bend, ...], Excerpt]:

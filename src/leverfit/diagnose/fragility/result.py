@@ -19,6 +19,7 @@ from leverfit.wording import count
 
 CHANGES = ("significance", "sign", "reversal")
 _SEED_GROUPS = 3
+_WIDEST_COV = 50
 _PATH_POINTS, _LONG_PATH_POINTS = 25, 7
 
 
@@ -82,7 +83,8 @@ class Fragility(Result):
         for name, found in self.changes.items():
             values[name] = found and {
                 "rows": found.rows[:LISTED_ROWS],
-                **{key: getattr(found, key) for key in ("size", "coef", "se", "p", "refit")},
+                **{key: getattr(found, key) for key in ("size", "coef", "se", "p")},
+                "refit": in_brief(found.refit),
             }
         if any(found and found.size > LISTED_ROWS for found in self.changes.values()):
             notes += (f"Each list of rows is cut at {LISTED_ROWS:,}; size counts them all.",)
@@ -114,6 +116,12 @@ def fragility(fit: Fit, term: str, *, seed: int = 0) -> Fragility:
         raise InputError(f"fragility takes the result of leverfit.ols, not {type(fit).__name__}.")
     place = place_of(fit, term)
     return overturn(fit, place, unmask(fit, seed=seed) if fit.rank <= MOST_COLUMNS else None, fit.n // 2)
+
+
+def in_brief(fit: Fit) -> dict[str, Any]:
+    """A fit inside another result's `to_dict`. Of a wide one, the covariance would dwarf all the rest."""
+    names = (name for name in (*fit.exported, "notes") if name != "cov" or len(fit.terms) <= _WIDEST_COV)
+    return {name: getattr(fit, name) for name in names}
 
 
 def place_of(fit: Fit, term: str) -> int:

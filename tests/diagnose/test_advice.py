@@ -1,0 +1,96 @@
+"""Every kind of advice is run, from the shell and from Python, and must cure what it was given for."""
+
+import json
+import shlex
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import leverfit as lf
+from leverfit.cli.main import main
+
+N = 600
+ROW = np.arange(N)
+CASES = {
+    "a few outliers": ("outliers", lambda x, z, e: x + z + e + 30 * (ROW % 100 == 0)),
+    "many outliers": ("outliers", lambda x, z, e: x + z + e + 30 * (ROW % 6 == 0)),
+    "a square": ("curvature", lambda x, z, e: (x - 4) ** 2 + z + e - 30),
+    "a logarithm": ("curvature", lambda x, z, e: 20 * np.log(x) + z + e - 30),
+    "a product": ("curvature", lambda x, z, e: x * z + e - 30),
+    "growth": ("curvature", lambda x, z, e: np.exp((x + z) / 3 + e / 4)),
+    "a power law": ("curvature", lambda x, z, e: x**2 * z**3 * np.exp(e / 4)),
+    "a funnel": ("variance", lambda x, z, e: x + x * e),
+    "a code": ("missing_code", lambda x, z, e: np.where(ROW % 50, x + z + e, -999)),
+    "no intercept": ("intercept", lambda x, z, e: 40 + x + z + e),
+}
+
+
+@pytest.fixture(params=CASES)
+def case(request):
+    kind, make = CASES[request.param]
+    rng = np.random.default_rng(1)
+    x, z = rng.uniform(0.5, 10, (2, N))
+    data = {"unit price": x, "z": z, "y": make(x, z, rng.normal(size=N)), "w": rng.uniform(0.8, 1.2, N)}
+    return kind, data, f"y ~ {'0 + ' * (kind == 'intercept')}`unit price` + z"
+
+
+def leverfit(command):
+    done = CliRunner().invoke(main, [*shlex.split(command)[1:], "--json"])
+    assert command.startswith("leverfit ") and done.exit_code == 0, done.output
+    return json.loads(done.stdout)
+
+
+def assert_cured(kind, result):
+    """`result` is the dict of an audit or of a fit."""
+    fit = result.get("fit", result)
+    assert not result.get("serious")
+    assert fit["se_kind"] == "HC3" if kind == "variance" else fit["sigma"] < 1.1
+
+
+def test_shell_advice(case, tmp_path):
+    kind, data, formula = case
+    path = tmp_path / "it's here.csv"
+    pl.DataFrame(data | {"name": [f"no, {row}" for row in ROW]}).write_csv(path, separator=";")
+    first = leverfit(shlex.join(["leverfit", "audit", str(path), formula, "--weights", "w", "--id", "name"]))
+    finding = first["findings"][0]
+    assert finding["kind"] == kind and finding["serious"] and "--weights w" in finding["command"]
+    assert_cured(kind, leverfit(finding["command"]))
+
+
+@pytest.mark.parametrize("door", ["formula", "dot", "arrays"])
+def test_python_advice(case, door):
+    kind, data, formula = case
+    weights, X, y = data.pop("w"), np.c_[data["unit price"], data["z"]], data["y"]
+    if door == "arrays":
+        fit = lf.ols(X, y, weights=weights, intercept=kind != "intercept")
+    else:
+        fit = lf.ols(
+            formula.replace("`unit price` + z", ".") if door == "dot" else formula, data, weights=weights
+        )
+    fit = fit.without([1])
+    finding = lf.audit(fit).findings[0]
+    result = eval(
+        finding.command, {"lf": lf, "np": np, "fit": fit, "data": data, "X": X, "y": y, "weights": weights}
+    )
+    assert finding.kind == kind and 1 not in getattr(result, "fit", result).rows
+    assert_cured(kind, result.to_dict())
+
+
+def test_a_code_that_is_real_elsewhere_is_not_blanked_everywhere():
+    rng = np.random.default_rng(0)
+    data = {"bmi": rng.normal(30, 4, N), "children": rng.poisson(1, N)}
+    data["y"] = data["bmi"] + rng.normal(size=N)
+    data["bmi"][:9] = 0
+    finding = lf.audit(lf.ols("y ~ .", data)).findings[0]
+    assert (finding.kind, finding.command) == ("missing_code", f"fit.without({list(range(9))})")
+
+
+def test_no_logarithm_is_advised_that_a_row_outside_the_sample_lacks():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1, 10, 400_000)
+    data = {"x": x, "y": np.exp(x / 3 + rng.normal(size=len(x)) / 4)}
+    assert "log(y)" in lf.audit(lf.ols("y ~ x", data)).findings[0].command
+    data["y"][123] = 0
+    assert "log(y)" not in str(lf.audit(lf.ols("y ~ x", data)))
