@@ -166,6 +166,8 @@ def test_degenerate_fits_draw_in_every_state(formula, x, y):
             assert all(scene[axis]["low"] < scene[axis]["high"] for axis in "xy")
         assert "nan" not in json.dumps([view["coefficients"], view["rows"], view["lead"]["readout"]])
     assert session.fit.n == fit.n - 1
+    best = view["lead"]["readout"]
+    assert best["badge"]["good"] and best["values"]["MSE"] == best["values"]["best MSE"]
 
 
 @pytest.mark.parametrize("n", [5, 100_000])

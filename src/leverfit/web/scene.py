@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from leverfit.arrays import Floats
+from leverfit.present.density import Limits
 from leverfit.wording import fixed
 
 
@@ -24,6 +25,12 @@ class Axis:
 
 def _values(values: Any) -> Floats:
     return np.atleast_1d(np.asarray(values, float))
+
+
+def visible_part(height: float, slope: float, x_limits: Limits, y_limits: Limits) -> Floats:
+    """The x between which y = height + slope x lies within the limits."""
+    enters, leaves = sorted((edge - height) / slope for edge in y_limits) if slope else x_limits
+    return np.clip(x_limits, enters, leaves)
 
 
 @dataclass
@@ -68,10 +75,7 @@ class Scene:
     def line(self, coef: Any, style: str = "", legend: str = "", *, at: float = 0) -> None:
         """`coef` is the height at x = `at`, and the slope. A steep line is cut to the frame."""
         height, slope = map(float, coef)
-        x = np.array([self.x.low, self.x.high])
-        if slope:
-            enters, leaves = sorted(at + (edge - height) / slope for edge in (self.y.low, self.y.high))
-            x = x.clip(enters, leaves)
+        x = at + visible_part(height, slope, (self.x.low - at, self.x.high - at), (self.y.low, self.y.high))
         self.curve(x, height + slope * (x - at), style, legend)
 
     def level(self, height: float, style: str = "", legend: str = "") -> None:

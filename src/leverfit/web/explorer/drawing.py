@@ -9,7 +9,7 @@ from leverfit.core.fit import Fit
 from leverfit.core.reader import NO_ROWS
 from leverfit.core.threads import in_parallel
 from leverfit.diagnose.unmask import Unmasked
-from leverfit.present.density import Cloud, cloud, distinct
+from leverfit.present.density import Cloud, cloud, distinct, limits
 from leverfit.present.panels import Panel, Panels, Points, fit_line
 from leverfit.web.explorer.words import names_of
 from leverfit.web.scene import Axis, Scene
@@ -49,6 +49,11 @@ class Drawing:
         if counts is not None:
             for least in SHADES[counts.max() >= SHADES]:
                 scene.cells(counts >= least, "many rows" if least == 1 else "")
+        elif not len(self._clouds[name].single):
+            scene.label(
+                sum(panel.x_limits) / 2, sum(panel.y_limits) / 2, "undefined for this fit", "soft", gap=0
+            )
+            return scene
         self._draw_guides(scene, panel)
         self._draw_rows(scene, panel, selected)
         _label_limits(scene, panel)
@@ -103,4 +108,5 @@ def _cloud(panel: Panel) -> Cloud:
 def _within(panel: Panel, points: Points) -> Points:
     """Enough of the points to show where all lie. Those past the frame are pinned to its edge."""
     shown = points.at(distinct(points.x, points.y, panel.x_limits, panel.y_limits))
-    return Points(shown.rows, shown.x.clip(*panel.x_limits), shown.y.clip(*panel.y_limits))
+    across, up = (limits(*frame, margin=-0.02) for frame in (panel.x_limits, panel.y_limits))
+    return Points(shown.rows, shown.x.clip(*across), shown.y.clip(*up))
