@@ -54,6 +54,7 @@ SAME = {
     "trailing separators": "x,y,\n" + rows("{x},{y},"),
     "trailing separators on rows only": "x,y\n" + rows("{x},{y},,"),
     "trailing separator on the header only": "x,y,\n" + rows(),
+    "one stray trailing separator": CLEAN.replace("25.5,10.0", "25.5,10.0,"),
     "empty first column": ",,\n,x,y\n" + rows(",{x},{y}") + ",Source: the lab,\n",
     "titles": 'Run of 3 May,\n"5"" pipe, 20 °C"\n,\n\n' + CLEAN,
     "a title that names the columns": "y against x\nx y z\n" + rows("{x} {y} 1"),
@@ -79,6 +80,7 @@ REFUSED = {
     "words in the last row": (CLEAN + "six,seven\n", "line 42: 'six'"),
     "too many cells": (around("1,2,5"), "line 22 has 3 cells"),
     "too many and too few": (around("1,2,3,4\n1,2", "x,y,z", "{x},{y},1"), "line 22 has 4 cells"),
+    "a comma too many before a trailing one": (around("1,2,5,", "x,y,", "{x},{y},"), "line 22 has 4 cells"),
     "too few cells": (around("1,2", "x,y,z", "{x},{y},1"), "line 22 has 2 cells"),
     "too few aligned cells": (around("1   2", "x y z", "{x} {y} 1"), "line 22 has 2 cells"),
     "unquoted decimal commas": ("x,y\n" + rows("{i},{y}").replace(".", ","), "line 2 has 3 cells"),
@@ -221,3 +223,8 @@ def test_paths_that_hold_no_table(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError):
         open_table(name)
+
+
+def test_files_of_a_few_bytes(read_text):
+    assert read_text("x y\n1 2").columns == {"x": [1], "y": [2]}
+    assert read_text("x,y\n\n").columns == read_text("x,y").columns == {"x": [], "y": []}

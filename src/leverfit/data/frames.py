@@ -16,6 +16,7 @@ from leverfit.errors import InputError
 
 class _HeldTable(NamedTable):
     index: Any = None
+    owner: object = None
 
     def __init__(self, names: Sequence[str], options: ReadOptions):
         super().__init__(names)
@@ -43,7 +44,7 @@ class _HeldTable(NamedTable):
             column = columns[name]
             if not source.borrowed and isinstance(column, np.ndarray):
                 source.borrowed = column is raw or column.base is not None
-        source.notes, source.owner = notes_of(readers), self
+        source.notes, source.owner = notes_of(readers), self.owner
         return source
 
 
@@ -98,7 +99,7 @@ class PandasTable(_HeldTable):
     def __init__(self, frame: Any, options: ReadOptions):
         super().__init__([str(name) for name in frame.columns.tolist()], options)
         # While this shallow copy lives, pandas copies a column before the caller writes to it.
-        self._frame = frame.copy(deep=False)
+        self._frame = self.owner = frame.copy(deep=False)
         self.index = self._frame.index
 
     def _raw(self, name: str) -> Raw:

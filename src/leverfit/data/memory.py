@@ -72,6 +72,10 @@ class MemorySource(ArraySource):
         if ids is not None or lines is not None:
             self.label_name, self.has_labels = ids[0] if ids else line_name, True
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled fit carries no columns but those that it uses."""
+        return {**vars(self), "owner": None}
+
     def label_array(self, positions: Integers) -> Any:
         if self._ids is not None:
             return self._ids[1][positions]

@@ -36,7 +36,7 @@ def read_block(
     text += b"\n" * is_unfinished
     if separator == ALIGNED:
         text = scanner.squeezed(text)
-    rows = scanner.scan(text, ord(separator))
+    rows = scanner.scan(text, ord(separator)) if len(text) >= 8 else None  # rows are compared by 8-byte words
     if rows is None or (block.is_last and rows.ends[-1] < len(text)):
         return None
     lines, is_kept = line + rows.lines[:-1], rows.stops > rows.starts
@@ -68,7 +68,9 @@ def _unusual(text: bytes, rows: scanner.Rows, layout: Layout) -> Mask:
     """Marks at least every row that the judge might not simply keep."""
     data, separator = np.frombuffer(text, np.uint8), ord(layout.separator)
     last = data[rows.stops - 1]
-    has_spare_separator = (rows.separators == layout.width) & (last == separator)
+    has_spare_separator = (
+        (rows.separators == layout.width) & (last == separator) & (layout.usual_length > layout.width)
+    )
     unusual = ((rows.separators != layout.width - 1) & ~has_spare_separator) | (np.diff(rows.lines) > 1)
 
     is_empty_quote = (last == scanner.QUOTE) & (data[rows.stops - 2] <= scanner.QUOTE)

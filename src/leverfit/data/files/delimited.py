@@ -15,9 +15,11 @@ from leverfit.data.layout.header import HEAD_LINES, HeadedTable, find_layout
 from leverfit.data.layout.records import QuoteError, Record, records, split_lines
 from leverfit.data.layout.rows import EDGE_ROWS, RowJudge
 from leverfit.data.passes.pieces import PART_BYTES, Piece, Spread
-from leverfit.data.passes.streamed import StreamedSource, after
+from leverfit.data.passes.streamed import StreamedSource, after, prefetched
 from leverfit.data.source import ReadOptions, Selection, Source
 from leverfit.errors import InputError
+
+_WORTH_A_THREAD = 8 << 20
 
 
 def _is_small(data: bytes) -> bool:
@@ -73,7 +75,8 @@ class DelimitedSource(StreamedSource):
     def pieces(self, names: Sequence[str], *, as_stored: bool = False) -> Generator[Piece, None, None]:
         judge, skipped = self._judge(), self.table.layout.body
         line, unfinished, is_first = skipped + 1, b"", True
-        for block in self.table.text.blocks(skipped):
+        blocks = self.table.text.blocks(skipped)
+        for block in prefetched(blocks) if self.table.file.size > _WORTH_A_THREAD else blocks:
             block = block._replace(data=unfinished + block.data)
             piece, line, unfinished = self._read(block, line, judge, names, as_stored)
             if len(unfinished) > LONGEST_LINE:

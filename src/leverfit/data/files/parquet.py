@@ -93,6 +93,8 @@ class ParquetSource(StreamedSource):
             for frame in frames_of(self.table.query, names):
                 done += frame.height
                 yield Piece(frame.height, columns_of(frame, names), done / self.table.height if done else 1.0)
+            if done != self.table.height:
+                raise OSError(f"it gave {done:,} of its {self.table.height:,} rows")
 
     def parts(self, spread: Spread) -> list[slice]:
         """The slices of rows that the tasks on a cluster read."""

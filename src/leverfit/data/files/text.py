@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
@@ -17,6 +17,7 @@ from leverfit.errors import InputError
 
 LONGEST_LINE = 16 << 20
 BLOCK_BYTES = 8 << 20
+_BLOCK_LINES = 250_000
 TAIL_BYTES = 64 << 10
 """The last block holds at least this much, so that a footer is seen whole."""
 _SAMPLE_BYTES = 4 << 20
@@ -62,6 +63,8 @@ class TextFile:
             sample = sample[: end if sample[end - 1] else end - end % 4]
         self.encoding = encoding_of(sample, encoding, self.origin)
         self._is_utf8 = self.encoding == "utf-8" and not re.search(b"\r[^\n]", sample[:TAIL_BYTES])
+        line_bytes = min(len(sample), TAIL_BYTES) // (sample.count(b"\n", 0, TAIL_BYTES) + 1) + 1
+        self._block_bytes = min(BLOCK_BYTES, _BLOCK_LINES * line_bytes)
         self._is_divisible = self._is_utf8 and not self._is_gzipped
 
     @contextmanager
@@ -105,15 +108,15 @@ class TextFile:
                     break
         return head if count <= most_lines else b"\n".join(head.split(b"\n", most_lines)[:-1])
 
-    def blocks(self, skip_lines: int) -> Iterator[Block]:
+    def blocks(self, skip_lines: int) -> Generator[Block, None, None]:
         """Blocks that end with a line."""
         if self._is_divisible:
-            yield from map(self.block, self.spans(BLOCK_BYTES, skip_lines))
+            yield from map(self.block, self.spans(self._block_bytes, skip_lines))
             return
         with self._lines(skip_lines) as (stored, stream):
             ahead = b""
             while True:
-                parts = [ahead, stream.read(BLOCK_BYTES), self._rest_of_line(stream)]
+                parts = [ahead, stream.read(self._block_bytes), self._rest_of_line(stream)]
                 ahead = stream.read(TAIL_BYTES)
                 self.file.check()
                 if len(ahead) < TAIL_BYTES:

@@ -27,7 +27,8 @@ from leverfit.errors import InputError, suggest
 MOST_UNPACKED_BYTES = 2 << 30
 MOST_CELLS = 50_000_000
 """In the rectangle around a sheet's filled cells, all of which the reader allocates."""
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^<>/]*>')
+_LAST_ROW = 1 << 20  # of any xlsx sheet
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>/r]*r="([A-Z]+)(\d+)"[^<>/]*>')
 
 
 @contextmanager
@@ -91,7 +92,8 @@ def _extent(references: list[tuple[bytes, bytes]]) -> tuple[int, list[tuple[byte
         for part in zip((b"A", b"1"), *references, strict=True)
     )
     columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters[:5])))
-    return columns * int(digits[:12]), [(letters, digits)]
+    rows = int(digits[:12])
+    return columns * rows if rows <= _LAST_ROW else MOST_CELLS + 1, [(letters, digits)]
 
 
 def open_workbook(file: InputFile, wanted: Sequence[str], options: ReadOptions) -> Table:

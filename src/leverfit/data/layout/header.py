@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import TypeAlias
 
@@ -58,6 +59,11 @@ class Layout:
     def names(self) -> list[str]:
         """The header's names, with col1, col2, ... for columns that have none."""
         return [name or f"col{i}" for i, name in enumerate(self.header or [""] * self.width, 1)]
+
+    @cached_property
+    def usual_length(self) -> int:
+        """How many cells most rows have. Separators at their ends may make that more than `width`."""
+        return Counter([*(len(cells) for _, cells in self.sample), self.width]).most_common(1)[0][0]
 
     def doubts_point(self) -> bool:
         """Whether the file gives reason to think that '1.234' may mean a thousand and more."""
@@ -214,7 +220,7 @@ def _sniff(lines: Sequence[str]) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = ["\t", ";", "|", ",", " "]  # commas and spaces also occur inside cells
     try:
-        return sniffer.sniff(sample[:500_000], "\t;|, ").delimiter
+        return sniffer.sniff(sample, "\t;|, ").delimiter
     except csv.Error:
         return ONE_COLUMN
 

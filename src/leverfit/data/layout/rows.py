@@ -95,10 +95,10 @@ class RowJudge:
         width = self.layout.width
         if len(cells) < width:
             self._judge_short(line, cells, is_unfinished)
-        elif len(cells) > width and any(cells[width:]):
+        elif len(cells) > width and (any(cells[width:]) or self._has_slipped(cells)):
             raise self._error(
                 line,
-                f"has {filled_width(cells)} cells, but the table has {count(width, 'column')}. "
+                f"has {max(filled_width(cells), width + 1)} cells, but the table has {count(width, 'column')}. "
                 "Put quotes around any cell that holds the separator, such as a number with a comma.",
             )
         return True
@@ -133,6 +133,15 @@ class RowJudge:
             return not is_full or 0 in self._numeric or first.count(" ") > 2 or ":" in first
         is_prose = 0 in self._numeric or ":" in first
         return is_prose and not any(spelling.is_value(cell) for cell in cells[1:2])
+
+    def _has_slipped(self, cells: list[str]) -> bool:
+        """Whether an unusually long row has pushed a number into a last column that has none."""
+        last = self.layout.width - 1
+        return (
+            len(cells) > self.layout.usual_length
+            and last not in self._numeric
+            and spelling.is_number(cells[last])
+        )
 
     def _judge_total(self, line: int, label: str) -> str | None:
         if 0 in self._numeric or label.lower().startswith("sub"):

@@ -58,7 +58,7 @@ class StreamedSource(PieceReader, Source):
         self.notes = (*piece.notes, *notes_of(self.readers.values()))
 
     def _pass(self) -> Iterator[tuple[Batch, Piece]]:
-        for batch, piece in _prefetched(self._converted()):
+        for batch, piece in prefetched(self._converted()):
             yield batch, piece
             progress.report(f"Reading {self.origin or 'the data'}", piece.share)
 
@@ -146,7 +146,7 @@ def concatenated(parts: Sequence[Any]) -> Column:
     return Categories(np.concatenate(codes), tuple(levels), parts[0].ordered)
 
 
-def _prefetched(items: Generator[T, None, None]) -> Iterator[T]:
+def prefetched(items: Generator[T, None, None]) -> Iterator[T]:
     """The same items, each made in another thread while the one before it is in use."""
     from concurrent.futures import ThreadPoolExecutor
 
