@@ -39,7 +39,7 @@ def _page(audit: Audit) -> str:
     }
     if audit.fragility:
         sections[f"What would overturn {audit.fragility.term}"] = fragility.describe(audit.fragility)[1:]
-    sections["The model's form"] = form.describe(audit.form)[1:]
+    sections["The model's form, with every row"] = form.describe(audit.form)[1:]
     results = (audit, audit.influence, audit.fragility, audit.form)
     return _templates.get_template("page.html").render(
         title=fit_view.title(fit),
