@@ -43,6 +43,7 @@ SAME = {
     "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "bars": CLEAN.replace(",", "|"),
     "Markdown": "| x | y |\n|---|--:|\n" + rows("| {x} | {y} |"),
+    "in a Markdown fence": f"```csv\n{CLEAN}```\n",
     "psql": " x | y \n---+---\n" + rows(" {x} | {y}") + "(40 rows)\n",
     "aligned": "     x      y\n" + rows("{x:6} {y:6} "),
     "aligned, with spaces in cells": "full name   x   y\n" + rows("Ann Lee   {x}   {y}"),

@@ -24,7 +24,7 @@ _LAST_TOTAL = re.compile(
     re.I,
 )
 _STATISTIC = re.compile(r"(avg|median|min|max|minimum|maximum|count|n|sd|se|sem|std\.? ?(dev)?)\.?:?", re.I)
-_RULE = re.compile(r"[-=_+:| ]*[-=_]{3}[-=_+:| ]*")
+_RULE = re.compile(r"[-=_+:| ]*[-=_]{3}[-=_+:| ]*|```")
 
 
 class RowJudge:
@@ -98,7 +98,8 @@ class RowJudge:
         elif len(cells) > width and (any(cells[width:]) or self._has_slipped(cells)):
             raise self._error(
                 line,
-                f"has {max(filled_width(cells), width + 1)} cells, but the table has {count(width, 'column')}. "
+                f"has {max(filled_width(cells), width + 1)} cells, but the table has "
+                f"{count(width, 'column')}. "
                 "Put quotes around any cell that holds the separator, such as a number with a comma.",
             )
         return True
@@ -135,13 +136,12 @@ class RowJudge:
         return is_prose and not any(spelling.is_value(cell) for cell in cells[1:2])
 
     def _has_slipped(self, cells: list[str]) -> bool:
-        """Whether an unusually long row has pushed a number into a last column that has none."""
-        last = self.layout.width - 1
-        return (
-            len(cells) > self.layout.usual_length
-            and last not in self._numeric
-            and spelling.is_number(cells[last])
-        )
+        """Whether an unusually long row has pushed a number into a last column that seldom has one."""
+        last, sample = self.layout.width - 1, self.layout.sample
+        if len(cells) <= self.layout.usual_length or not spelling.is_number(cells[last]):
+            return False
+        filled = sum(filled_width(row) > last for _, row in sample)
+        return last not in self._numeric or 2 * filled < len(sample)
 
     def _judge_total(self, line: int, label: str) -> str | None:
         if 0 in self._numeric or label.lower().startswith("sub"):
