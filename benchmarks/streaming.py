@@ -85,7 +85,7 @@ def command() -> tuple[str, ...]:
             seconds(COMMAND, "stream", path, "y ~ ."),
             seconds(sys.executable, "-c", PEER_SCRIPT, path),
         )
-    return race("`leverfit stream`, CSV of 1e6 x 10 to JSON lines", ours, "a polars-ols script", theirs, 1)
+    return race("`leverfit stream`, CSV of 1e6 x 10 to JSON lines", ours, "a polars-ols script", theirs)
 
 
 def drift() -> Iterator[tuple[str, ...]]:
@@ -107,8 +107,8 @@ def sections() -> Iterator[Section]:
     rows += [*(single_rows(width) for width, _ in SHAPES), command()]
     yield Section(
         "Streams",
-        "Each side fits an intercept, keeps every step's coefficients, and starts from its own kind of input. "
-        "leverfit also gives each row's leverage, residuals and flags, and its command the gain too.",
+        "Each side fits an intercept, keeps every step's coefficients, and starts from its own input type. "
+        "leverfit also gives each row's leverage, residuals and flags.",
         RACE_HEADER,
         rows,
     )

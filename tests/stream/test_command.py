@@ -107,6 +107,21 @@ def test_bad_lines_are_reported_and_never_touch_the_state(stream, rows):
     ]
 
 
+@pytest.mark.parametrize("stray", ["5%", "1,5", "2020-01-02", "true"])
+@pytest.mark.parametrize("place", [1, 7])
+def test_one_odd_cell_does_not_decide_how_its_column_is_read(stream, stray, place):
+    lines = [line.replace(",", ";") for line in table(20)]
+    lines.insert(place, f"1.5;{stray}\n")
+    read, messages = stream("".join(lines))
+    assert len(read) == 20 and f"Skipped: in.csv, line {place + 1}:" in messages
+
+
+def test_the_gain_is_printed_on_request(stream):
+    before, after = stream(FIVE, "y ~ x", "--gain")[0][-2:]
+    assert before["coef"][0] == 0
+    assert_allclose(before["coef"] + np.multiply(after["gain"], after["predicted_residual"]), [0.6, 0.8])
+
+
 def test_an_overlong_line_is_skipped(stream, monkeypatch):
     monkeypatch.setattr(arrival, "RUN_BYTES", 1000)
     monkeypatch.setattr(arrival, "LONGEST_LINE", 5000)

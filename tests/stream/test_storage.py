@@ -17,7 +17,7 @@ KEPT = {"window": HERE / "version_1_window.state", "guard": HERE / "version_1_gu
 
 
 def history():
-    """The rows behind the kept files, which hold the first 45. No random generator, whose output may change."""
+    """The rows behind the kept files, which hold the first 45. No generator, whose output may change."""
     row = np.arange(120.0)
     X = np.c_[1.7e9 + row, row * row % 7]
     y = 0.5 * row - X[:, 1] + (row * row * row % 23 - 11) / 10

@@ -14,6 +14,7 @@ from leverfit.cli.options import file_and_formula, read_options, reading_options
 @click.option("--guard", is_flag=True, default=None, help="Keep blunders out; start afresh after a change.")
 @click.option("--state", metavar="FILE", help="Resume from this file if it exists, and keep it up to date.")
 @click.option("--flagged", is_flag=True, help="Print blunders and changes only.")
+@click.option("--gain", is_flag=True, help="Print each row's gain too.")
 @click.option("--json", is_flag=True, hidden=True, expose_value=False)
 @weights_option
 @click.option("--id", metavar="COLUMN", help="Copy this column into each line.")
@@ -34,17 +35,8 @@ def command(file: str, formula: str, **given: Any) -> None:
       tail -n +1 -f sensor.csv | leverfit stream - "reading ~ temperature" --window 500
       leverfit stream log.csv "y ~ x" --forgetting 0.99 --state log.state
     """
-    from leverfit.cli.streaming import run
+    from leverfit.cli.streaming import Request, run
 
     settings = {name: given[name] for name in ("forgetting", "window", "guard") if given[name] is not None}
-    status = run(
-        file,
-        formula,
-        settings,
-        read_options(given),
-        given["weights"],
-        given["id"],
-        given["state"],
-        given["flagged"],
-    )
-    click.get_current_context().exit(status)
+    own = {name: given[name] for name in ("weights", "id", "state", "flagged", "gain")}
+    click.get_current_context().exit(run(Request(file, formula, settings, read_options(given), **own)))

@@ -4,13 +4,14 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
 from leverfit.cli.keeper import Checkpoints, Signals, Stopped
-from leverfit.data.feed import open_feed
+from leverfit.data.feed import input_path, open_feed
 from leverfit.data.source import ReadOptions
 from leverfit.errors import InputError
 from leverfit.formula.syntax import parse
@@ -24,33 +25,36 @@ from leverfit.wording import count, listing, printable
 BATCH_ROWS = 16_384
 
 
-def run(
-    file: str,
-    text: str,
-    settings: dict[str, Any],
-    options: ReadOptions,
-    weights: str | None,
-    id: str | None,
-    state: str | None,
-    flagged_only: bool,
-) -> int:
+@dataclass(frozen=True)
+class Request:
+    """The command line. `settings` holds only those arguments of RecursiveFit that were given."""
+
+    file: str
+    formula: str
+    settings: dict[str, Any]
+    options: ReadOptions
+    weights: str | None
+    id: str | None
+    state: str | None
+    flagged: bool
+    gain: bool
+
+
+def run(request: Request) -> int:
     """Stream the whole input, and return the exit status."""
-    formula = parse(text)
-    source = Path("/dev/stdin" if file == "-" else os.path.expanduser(file))  # noqa: PTH111
-    path = None if state is None else check_target(state, [source])
+    formula, state, settings = parse(request.formula), request.state, request.settings
+    wanted = [*formula.names, *filter(None, (request.weights, request.id))]
+    path = None if state is None else check_target(state, [input_path(request.file)])
     saved = _resumed(state, settings) if state and path and path.exists() else None
     # Refuses bad settings, and has the kernels compiled, before the wait for the first line.
     RecursiveFit(0, **settings).update_many([[]], [0])
     try:
-        with (
-            Signals() as signals,
-            open_feed(file, [*formula.names, *filter(None, (weights, id))], options) as feed,
-        ):
-            coder = Coder(formula, feed, weights, id)
+        with Signals() as signals, open_feed(request.file, wanted, request.options) as feed:
+            coder = Coder(formula, feed, request.weights, request.id)
             names, intercept = coder.encoder.names, coder.encoder.intercept
             fit = saved or RecursiveFit(len(names), intercept=intercept, names=names, **settings)
             _claim(fit, coder, state)
-            return _Job(fit, coder, path, flagged_only, signals).run()
+            return _Job(request, fit, coder, path, signals).run()
     except Stopped as stop:
         return stop.status
 
@@ -79,15 +83,9 @@ def _claim(fit: RecursiveFit, coder: Coder, state: str | None) -> None:
 
 class _Job:
     def __init__(
-        self, fit: RecursiveFit, coder: Coder, path: Path | None, flagged_only: bool, signals: Signals
+        self, request: Request, fit: RecursiveFit, coder: Coder, path: Path | None, signals: Signals
     ):
-        self.fit, self.coder, self.feed, self.flagged_only, self.signals = (
-            fit,
-            coder,
-            coder.feed,
-            flagged_only,
-            signals,
-        )
+        self.request, self.fit, self.coder, self.feed, self.signals = request, fit, coder, coder.feed, signals
         self.checkpoints = path and Checkpoints(path, self._save)
         self.ledger = None
         if path and self.feed.path:
@@ -125,14 +123,15 @@ class _Job:
             return
         self.signals.hold()
         with self.checkpoints.changing() if self.checkpoints else nullcontext():
-            values = batch.values
-            steps = self.fit.update_many(values[:, :-2], values[:, -2], values[:, -1], with_gain=True)
+            X, y, weights = batch.values[:, :-2], batch.values[:, -2], batch.values[:, -1]
+            steps = self.fit.update_many(X, y, weights, with_gain=self.request.gain)
             if self.ledger:
                 self.ledger.record(batch.cells)
             self.taken += len(steps)
             self.blunders += int(steps.blunder.sum())
             self.changes += int(steps.change.sum())
-            text = json_lines(steps, {self.feed.line_name: batch.lines}, batch.ids, self.flagged_only)
+            place = {self.feed.line_name: batch.lines}
+            text = json_lines(steps, place, batch.ids, flagged=self.request.flagged, gain=self.request.gain)
             self.signals.soften()
             unwritten = memoryview(text)
             while unwritten:
@@ -145,17 +144,14 @@ class _Job:
         self.fit.save(path)
 
     def _summary(self) -> list[str]:
-        known = self.ledger.entry.rows - self.taken if self.ledger else 0
+        notes = [*self.coder.encoder.notes, *self.feed.notes]
+        if self.ledger and (known := self.ledger.entry.rows - self.taken):
+            notes.append(f"The state already held the first {count(known, 'row')} of {self.feed.origin}.")
         return [
-            *self.coder.encoder.notes,
-            *self.feed.notes,
-            *(
-                [f"The state already held the first {count(known, 'row')} of {self.feed.origin}."]
-                * (known > 0)
-            ),
+            *notes,
             f"Took in {count(self.taken, 'row')} and skipped {self.skipped:,}: "
             f"{count(self.blunders, 'blunder')}, {count(self.changes, 'change')}.",
-            f"The order of coef and gain is {listing(self.fit.terms, most=12)}.",
+            f"The order of the terms is {listing(self.fit.terms, most=12)}.",
         ]
 
 

@@ -5,11 +5,12 @@ import os
 import stat
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -67,10 +68,14 @@ class Feed(ABC):
         """The selected columns, which hold numbers, dates or booleans."""
 
 
+def input_path(name: str) -> Path:
+    return Path("/dev/stdin" if name == "-" else os.path.expanduser(name))  # noqa: PTH111 (never raises)
+
+
 @contextmanager
 def open_feed(name: str, wanted: Sequence[str], options: ReadOptions) -> Iterator[Feed]:
     """Open a file, a pipe or a device as far as its header; '-' is standard input."""
-    path = Path("/dev/stdin" if name == "-" else os.path.expanduser(name))  # noqa: PTH111
+    path = input_path(name)
     if name != "-" and not (path.is_fifo() or path.is_char_device()) and format_of(find_file(name)) != "text":
         yield _StoredFeed(name, path, wanted, options)
         return
@@ -178,7 +183,7 @@ class _Reader:
     def read(self, text: str, is_last: bool) -> Iterator[Rows]:
         self._text, self._open_row = self._open_row + text, ""
         for name, cells in self._first_cells.items():
-            if len(cells) < HEAD_CELLS or self._is_unsettled(name):
+            if len(cells) < HEAD_CELLS or self.readers[name].cells.is_unsettled:
                 self.readers[name] = self._column_reader(name, "numeric")
             if not self._has_rows and name not in self.selection.numeric:
                 self._refuse_text(name, is_last)
@@ -193,9 +198,11 @@ class _Reader:
 
     def _column_reader(self, name: str, role: Any) -> ColumnReader:
         def whole() -> Iterator[list[str]]:
-            yield self._first_cells[name]
-            ahead = self._cells_ahead(name)
-            yield from iter(lambda: list(islice(ahead, HEAD_CELLS)), [])
+            cells = chain(self._first_cells[name], self._cells_ahead(name))
+            head = list(islice(cells, HEAD_CELLS))
+            is_usual = _usual_like(head)
+            for part in chain([head], iter(lambda: list(islice(cells, HEAD_CELLS)), [])):
+                yield list(filter(is_usual, part))
 
         return ColumnReader(name, role, self.options, whole, self.table.layout.doubts_point())
 
@@ -206,10 +213,6 @@ class _Reader:
                 _, cells = next(records([line.rstrip("\n")], layout.separator))
                 if place < len(cells) and not any(cells[layout.width :]):
                     yield cells[place]
-
-    def _is_unsettled(self, name: str) -> bool:
-        """Whether a cell was refused as ambiguous, or every one so far was missing."""
-        return self.readers[name].cells.is_unsettled
 
     def _refuse_text(self, name: str, is_last: bool) -> None:
         cells = self._column_reader(name, "any").cells
@@ -241,7 +244,8 @@ class _Reader:
     def _read_in_bulk(self, text: str, is_last: bool) -> Rows | None:
         if DAMAGE in text:
             return None
-        judge = deepcopy(self.judge)  # a failed attempt must leave no notes behind
+        # A failed attempt must leave no notes behind.
+        judge = deepcopy(self.judge, {id(self.judge.layout): self.judge.layout})
         readers = {name: reader for name, reader in self.readers.items() if name != self.selection.id}
         try:
             block = read_block(Block(text.encode(), 0, is_last), self._line, judge, self.places, readers)
@@ -304,6 +308,24 @@ class _Reader:
         if reader.kind == "text" and _are_booleans([word := unpadded(cell)]):
             return float(word.lower() == "true")
         return reader.value(cell)
+
+
+@lru_cache(maxsize=1 << 14)
+def _form(cell: str) -> tuple[str | None, str | None]:
+    """A number's unit and the decimal mark that it proves. Any other cell has a unit of its own."""
+    text = unpadded(cell)
+    if number := spelling.read_number(text) or spelling.read_number(text, ","):
+        return number[1] if number[0] else None, spelling.decimal_shown(text)
+    return None if spelling.is_missing(text) else "date" if spelling.is_date(text) else "word", None
+
+
+def _usual_like(head: Sequence[str]) -> Callable[[str], bool]:
+    """Tells the cells that agree with most of `head`. One bad line must not decide how a column is read."""
+    tallies = [Counter(form[at] for form in map(_form, head) if form[at] is not None) for at in (0, 1)]
+    usual = [max(tally, key=tally.__getitem__, default=None) for tally in tallies]
+    return lambda cell: all(
+        None in pair or pair[0] == pair[1] for pair in zip(_form(cell), usual, strict=True)
+    )
 
 
 def _are_booleans(words: Sequence[str]) -> bool:

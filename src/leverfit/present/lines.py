@@ -10,15 +10,18 @@ from leverfit.stream.steps import NAMES, Steps
 from leverfit.wording import printable
 
 
-def json_lines(steps: Steps, place: dict[str, Any], ids: Any, flagged_only: bool) -> bytes:
+def json_lines(steps: Steps, place: dict[str, Any], ids: Any, *, flagged: bool, gain: bool) -> bytes:
     """`place` names the column that says where each row stood in the input. Undefined values are null."""
-    shown: Any = steps.blunder | steps.change if flagged_only else slice(None)
+    if flagged and not (steps.blunder.any() or steps.change.any()):
+        return b""
+    shown: Any = steps.blunder | steps.change if flagged else slice(None)
     columns = {name: lines[shown] for name, lines in place.items()}
     if ids is not None:
         labels = [printable(label) if isinstance(label, str) else label for label in as_list(ids)]
-        columns["id"] = pl.Series(labels, strict=False).filter(shown) if flagged_only else labels
+        columns["id"] = pl.Series(labels, strict=False).filter(shown) if flagged else labels
     columns |= {name: getattr(steps, name)[shown] for name in ("blunder", "change")}
-    columns |= {name: getattr(steps, name)[shown] + 0.0 for name in ("coef", *NAMES, "gain")}  # no -0.0
+    for name in ("coef", *NAMES, *["gain"] * gain):
+        columns[name] = getattr(steps, name)[shown] + 0.0  # no -0.0
     text = io.BytesIO()
     pl.DataFrame(columns, strict=False).write_ndjson(text)
     return text.getvalue()

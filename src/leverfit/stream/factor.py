@@ -116,7 +116,7 @@ def back_substitute(fit: Floats, work: Floats, last: int) -> None:
         solved = load(work, SOLUTION, start)
         if start + LANES <= last:
             first = second = third = fourth = zeros()
-            for k in range(start + LANES, last + 1, LANES):
+            for k in range(last & -LANES, start, -LANES):  # the latest known comes last, so tiles overlap
                 known = load(work, SOLUTION, k)
                 first = first + load(fit, UPPER + start, k) * known
                 second = second + load(fit, UPPER + start + 1, k) * known

@@ -4,10 +4,10 @@ from math import sqrt
 
 import numpy as np
 
-from leverfit.arrays import Floats
+from leverfit.arrays import EPSILON, Floats
 from leverfit.stream import factor
 from leverfit.stream.factor import FOUND, SOLUTION, TALLY, index
-from leverfit.stream.lanes import LANES, inner, lean, load, total, zeros
+from leverfit.stream.lanes import LANES, inner, larger, lean, load, total, zeros
 from leverfit.stream.steps import MEASURES
 
 PREDICTED_RESIDUAL, LEVERAGE, RESIDUAL, RECURSIVE_RESIDUAL, FIT_SHIFT, SCORE, FLAG = range(MEASURES)
@@ -39,11 +39,13 @@ def write_measures(fit: Floats, work: Floats, weight: float, out: Floats, i: int
 def write_coef(fit: Floats, work: Floats, out: Floats, i: int) -> None:
     p, first = factor.features(fit), MEASURES + int(fit[TALLY, factor.INTERCEPT])
     factor.solve(fit, work, p)
-    high = low = zeros()
+    high = low = size = zeros()
     for k in range(0, p + 1, LANES):
-        high = high - load(work, SOLUTION, k) * load(fit, factor.MEAN, k)
+        terms = load(work, SOLUTION, k) * load(fit, factor.MEAN, k)
+        high, size = high - terms, size + larger(terms, zeros() - terms)
         low = low - load(work, SOLUTION, k) * load(fit, factor.MEAN_LOW, k)
-    out[i, MEASURES] = total(high) + total(low)  # with no intercept, the first slope overwrites this
+    intercept = total(high) + total(low)  # if there is none, the first slope overwrites it
+    out[i, MEASURES] = 0.0 if abs(intercept) <= 2 * EPSILON * total(size) else intercept
     for k in range(p):
         out[i, index(first + k)] = work[SOLUTION, k]
 

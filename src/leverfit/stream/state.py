@@ -1,7 +1,6 @@
 """All that a recursive fit knows: its settings, and the three arrays that the engine works on."""
 
-from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -106,4 +105,8 @@ class State:
         return buffer
 
     def copy(self) -> "State":
-        return deepcopy(self)
+        fits = aligned_zeros(*self.fits.shape)
+        fits[:] = self.fits
+        return replace(
+            self, fits=fits, control=self.control.copy(), ring=self.ring.copy(), context={**self.context}
+        )

@@ -97,6 +97,8 @@ def _read(file: BinaryIO, path: str) -> State:
         )
     try:
         return _read_version_1(file, magic[0])
+    except MemoryError:
+        raise InputError(f"{path} needs more memory than there is.") from None
     except (ValueError, TypeError, KeyError, RecursionError):
         raise InputError(
             f"{path} is cut off or damaged. Restore it from a copy, or start a new state."
