@@ -97,3 +97,12 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, tmp_path):
     got, want = lf.ols("y ~ x + g", dd.from_map(load, range(8), meta=part[:0])), lf.ols("y ~ x + g", part)
     assert workers - set(client.run(os.getpid).values())
     np.testing.assert_allclose([*got.coef, *got.se], [*want.coef, *want.se], rtol=1e-10)
+
+
+def test_rows_are_collected_only_on_request(client, read):
+    source = read(dd.from_pandas(FRAME, npartitions=3), "x g").source
+    assert source.loaded_if_small() is source and source.loaded_if_small(1000) is source
+    loaded = source.loaded_if_small(1 << 20)
+    assert np.array_equal(next(loaded.batches()).columns["x"], FRAME["x"]) and loaded.labels([N - 1]) == [
+        N + 99
+    ]

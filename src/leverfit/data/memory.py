@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from leverfit.arrays import Integers
-from leverfit.data.source import Batch, Column, Source
+from leverfit.data.source import Batch, Categories, Column, Source
 
 T = TypeVar("T")
 
@@ -91,3 +91,39 @@ class MemorySource(ArraySource):
         if self.index is not None and self._ids is not None and positions is not None:
             columns = {self.label_column(columns): self.labels(positions), **columns}
         return super().frame(columns, positions)
+
+
+class ColumnStore:
+    """Joins batches as they arrive, so that each can be freed before the next is read."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._arrays: dict[str, Any] = {}
+        self._levels: dict[str, dict[str, int]] = {}
+        self._ordered: set[str] = set()
+
+    def add(self, batch: Batch, expected_size: int) -> None:
+        start, self.size = self.size, self.size + batch.size
+        for name, column in batch.columns.items():
+            values = self._codes(name, column) if isinstance(column, Categories) else column
+            array = self._arrays.get(name, values[:0])
+            if len(array) < self.size:  # room that is never written to takes no memory
+                room = max(self.size, expected_size) * 5 // 4 + start
+                array, earlier = np.empty(room, values.dtype), array
+                array[:start] = earlier[:start]
+            self._arrays[name] = array
+            if batch.size:
+                array[start : self.size] = values
+
+    def _codes(self, name: str, column: Categories) -> Any:
+        levels = self._levels.setdefault(name, {})
+        if column.ordered:
+            self._ordered.add(name)
+        codes = [levels.setdefault(level, len(levels)) for level in column.levels]
+        return np.array([*codes, -1], np.int32)[column.codes]
+
+    def columns(self) -> dict[str, Column]:
+        columns = {name: array[: self.size] for name, array in self._arrays.items()}
+        for name, levels in self._levels.items():
+            columns[name] = Categories(columns[name], tuple(levels), name in self._ordered)
+        return columns

@@ -19,9 +19,8 @@ from leverfit.arrays import Integers
 from leverfit.data.cells.columns import notes_of, simplify
 from leverfit.data.cells.reader import encode
 from leverfit.data.labels import joined
-from leverfit.data.memory import MemorySource
+from leverfit.data.memory import ColumnStore, MemorySource
 from leverfit.data.passes.pieces import Piece
-from leverfit.data.passes.streamed import concatenated
 from leverfit.data.source import Batch, Categories, Source
 from leverfit.errors import InputError
 
@@ -177,12 +176,12 @@ class ClusterSource(Source):
     def loaded_if_small(self, budget: int | None = None) -> Source:
         if budget is None or self._starts[-1] * 8 * (self._width + 1) > budget:
             return self
-        batches, labels = zip(*self.map_labelled(lambda batch: batch), strict=True)
-        columns = {
-            name: concatenated([each.columns[name] for each in batches]) for name in batches[0].columns
-        }
+        store, labels = ColumnStore(), []
+        for batch, own_labels in self.map_labelled(lambda batch: batch):
+            store.add(batch, self._starts[-1])
+            labels.append(own_labels)
         ids = (self.label_name, joined(labels)) if self.has_labels else None
-        return MemorySource(self._starts[-1], columns, ids=ids, paths=self.paths, notes=self.notes)
+        return MemorySource(store.size, store.columns(), ids=ids, paths=self.paths, notes=self.notes)
 
     def label_batches(self) -> Iterator[Any]:
         return self._watched(self._tasks(lambda reader, piece, start: reader.labels_of(piece, start)))

@@ -11,10 +11,10 @@ from leverfit import progress
 from leverfit.arrays import Integers
 from leverfit.data.cells.columns import Raw, notes_of
 from leverfit.data.labels import joined
-from leverfit.data.memory import MemorySource
+from leverfit.data.memory import ColumnStore, MemorySource
 from leverfit.data.passes.pieces import Piece, PieceReader
 from leverfit.data.passes.totals import ColumnSums, without_last_row
-from leverfit.data.source import Batch, Categories, Column, Source
+from leverfit.data.source import Batch, Source
 
 T = TypeVar("T")
 
@@ -92,21 +92,20 @@ class StreamedSource(PieceReader, Source):
 
     def loaded_if_small(self, budget: int | None = None) -> Source:
         """The first piece usually tells whether the rows fit."""
-        loaded: list[tuple[Batch, Any, Any]] = []
         row_bytes = 8 * (len(self.readers) + 1) + 32 * bool(self.selection.id)
+        store, ids, lines = ColumnStore(), [], []
         with closing(self._converted()) as batches:
             for batch, piece in batches:
-                if (batch.start + batch.size) * row_bytes / (piece.share or 1) > (
-                    budget or MEMORY_BUDGET
-                ) and piece.share != 1:
+                expected = (batch.start + batch.size) / (piece.share or 1)
+                if expected * row_bytes > (budget or MEMORY_BUDGET) and piece.share != 1:
                     return self
-                ids = self.labels_of(piece, batch.start) if self.selection.id else None
-                loaded.append((batch, ids, piece.lines))
+                store.add(batch, int(expected))
+                ids.append(self.labels_of(piece, batch.start) if self.selection.id else None)
+                lines.append(piece.lines)
                 progress.report(f"Reading {self.origin or 'the data'}", piece.share)
-        parts, ids, lines = zip(*loaded, strict=True)
         return MemorySource(
-            sum(batch.size for batch in parts),
-            {name: concatenated([batch.columns[name] for batch in parts]) for name in self.readers},
+            store.size,
+            store.columns(),
             ids=(self.selection.id, joined(ids)) if self.selection.id else None,
             lines=joined(lines) if self.line_name else None,
             origin=self.origin,
@@ -134,16 +133,6 @@ def pick(batches: Iterator[Any], positions: Integers) -> Any:
         if last == len(ordered):
             break
     return joined(parts)[back]
-
-
-def concatenated(parts: Sequence[Any]) -> Column:
-    if not isinstance(parts[0], Categories):
-        return np.concatenate(parts)
-    levels = {
-        level: code for code, level in enumerate(dict.fromkeys(each for p in parts for each in p.levels))
-    }
-    codes = [np.array([*map(levels.__getitem__, part.levels), -1], np.int32)[part.codes] for part in parts]
-    return Categories(np.concatenate(codes), tuple(levels), parts[0].ordered)
 
 
 def prefetched(items: Generator[T, None, None]) -> Iterator[T]:
