@@ -1,6 +1,10 @@
 """Dask, on real worker processes."""
 
+import json
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
@@ -71,6 +75,13 @@ def test_workers_read_a_file_themselves(client, read, tmp_path, monkeypatch, suf
         got = read(data, "x g t")
         assert (got.columns, got.labels) == (want.columns, want.labels) and got.source.paths == (path,)
         assert len(list(got.source.map(bool))) > 2 and got.source.locate(N - 1) == want.source.locate(N - 1)
+
+
+def test_the_command_line_takes_a_scheduler(client, tmp_path):
+    FRAME.to_csv(tmp_path / "a.csv")
+    command = [Path(sys.executable).with_name("leverfit"), "fit", "a.csv", "y ~ x + g", "--json"]
+    output = subprocess.check_output([*command, "--scheduler", client.scheduler.address], cwd=tmp_path)
+    np.testing.assert_allclose(json.loads(output)["coef"], lf.ols("y ~ x + g", FRAME).coef, rtol=1e-10)
 
 
 def test_a_change_between_passes_is_an_error(client, read, tmp_path):

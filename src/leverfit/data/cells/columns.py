@@ -197,18 +197,20 @@ def _from_objects(items: list[Any], name: str) -> Any:
         return items
     items = [None if _is_absent(item) else item for item in items]
     types = set(map(type, items)) - {type(None)}
-    if types and all(issubclass(each, bool | np.bool_) for each in types):
+    if not types:
+        return items
+    if all(issubclass(each, bool | np.bool_) for each in types):
         return Categories(
             np.array([-1 if item is None else item for item in items], np.int8), ("False", "True")
         )
-    if types and all(issubclass(each, date | timedelta | np.datetime64) for each in types):
+    if all(issubclass(each, date | timedelta | np.datetime64) for each in types):
         return np.array([math.nan if item is None else _days(item) for item in items])
     if not all(issubclass(each, str | bytes | Real | Decimal | date | np.bool_) for each in types):
         strange = listing(sorted(each.__name__ for each in types))
         raise InputError(
             f"Column {name!r} holds objects of type {strange}. Use real numbers, dates, booleans or text."
         )
-    if types and all(issubclass(each, int | np.integer) for each in types):
+    if all(issubclass(each, int | np.integer) for each in types):
         integers = [int(item or 0) for item in items]
         dtype = np.int64 if min(integers) < 0 else np.uint64
         with suppress(OverflowError):
