@@ -101,7 +101,15 @@ class ParquetSource(StreamedSource):
         step = max(PART_BYTES // (4 * len(self.needed)), 1)
         return [slice(start, start + step) for start in range(0, max(self.table.height, 1), step)]
 
-    def read_part(self, rows: slice) -> Piece:
+    def read_part(self, part: slice) -> Piece:
+        return self._read(part, self.needed)
+
+    def survey_part(self, part: slice) -> Piece:
+        schema = self.table.query.collect_schema()
+        names = [name for name in self.readers if not schema[name].is_float()]
+        return self._read(part, names) if names else Piece(len(range(self.table.height)[part]), {})
+
+    def _read(self, rows: slice, names: Sequence[str]) -> Piece:
         with self.table.reading():
-            frame = pl.concat(frames_of(self.table.query[rows], self.needed))
-        return Piece(frame.height, columns_of(frame, self.needed))
+            frame = pl.concat(frames_of(self.table.query[rows], names))
+        return Piece(frame.height, columns_of(frame, names))

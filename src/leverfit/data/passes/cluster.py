@@ -20,7 +20,7 @@ from leverfit.data.cells.columns import notes_of, simplify
 from leverfit.data.cells.reader import encode
 from leverfit.data.labels import joined
 from leverfit.data.memory import ColumnStore, MemorySource
-from leverfit.data.passes.pieces import Piece
+from leverfit.data.passes.pieces import Piece, PieceReader
 from leverfit.data.source import Batch, Categories, Source
 from leverfit.errors import InputError
 
@@ -103,9 +103,9 @@ class Glance:
 
 
 class ClusterSource(Source):
-    """`reader` is a PieceReader with a method `read_part`, which turns each of `parts` into a piece."""
+    """The workers turn each of `parts` into a piece with `reader.read_part`."""
 
-    def __init__(self, reader: Any, parts: Sequence[Any], glances: dict[str, Glance] | None = None):
+    def __init__(self, reader: PieceReader, parts: Sequence[Any], glances: dict[str, Glance] | None = None):
         self._parts = [_opaque(part) for part in parts]
         self._origin = reader.origin or "the data"
         self.label_name, self.has_labels = reader.label_name, reader.has_labels
@@ -115,7 +115,7 @@ class ClusterSource(Source):
         self._survey(reader, {} if glances is None else glances)
         self._reader = _opaque(reader)
 
-    def _survey(self, reader: Any, glances: dict[str, Glance]) -> None:
+    def _survey(self, reader: PieceReader, glances: dict[str, Glance]) -> None:
         """One pass to count each part's rows, and to settle for all workers how text is read."""
         shipped, self._sizes, notes = _opaque(reader), [], {}
         for size, seen, layout in self._watched([dask.delayed(_look)(shipped, part) for part in self._parts]):
@@ -206,23 +206,22 @@ class ClusterSource(Source):
 # What runs on the workers.
 
 
-def _look(reader: Any, part: Any) -> tuple[int, dict[str, Glance], Sequence[str]]:
-    piece = reader.read_part(part)
-    return (
-        piece.size,
-        {name: Glance.of(simplify(piece.columns[name], name)) for name in reader.readers},
-        piece.notes,
-    )
+def _look(reader: PieceReader, part: Any) -> tuple[int, dict[str, Glance], Sequence[str]]:
+    piece = reader.survey_part(part)
+    names = [name for name in reader.readers if name in piece.columns]
+    return piece.size, {name: Glance.of(simplify(piece.columns[name], name)) for name in names}, piece.notes
 
 
-def _run(work: Callable[..., T], reader: Any, part: Any, start: int, size: int) -> T:
+def _run(work: Callable[..., T], reader: PieceReader, part: Any, start: int, size: int) -> T:
     piece = reader.read_part(part)
     if piece.size != size:
         raise InputError(_CHANGED)
     return work(reader, piece, start)
 
 
-def _apply(function: Callable[[Batch], T], reader: Any, piece: Piece, start: int) -> tuple[T, list[int]]:
+def _apply(
+    function: Callable[[Batch], T], reader: PieceReader, piece: Piece, start: int
+) -> tuple[T, list[int]]:
     batch, digest = reader.convert(piece, start), xxh3_64()
     for column in batch.columns.values():
         if isinstance(column, Categories):
@@ -231,12 +230,12 @@ def _apply(function: Callable[[Batch], T], reader: Any, piece: Piece, start: int
     return function(batch), [digest.intdigest()]
 
 
-def _apply_labelled(function: Callable[[Batch], T], reader: Any, piece: Piece, start: int) -> Any:
+def _apply_labelled(function: Callable[[Batch], T], reader: PieceReader, piece: Piece, start: int) -> Any:
     result, digests = _apply(function, reader, piece, start)
     return (result, reader.labels_of(piece, start)), digests
 
 
-def _labels_at(positions: Integers, reader: Any, piece: Piece, start: int) -> Any:
+def _labels_at(positions: Integers, reader: PieceReader, piece: Piece, start: int) -> Any:
     return reader.labels_of(piece, start)[positions - start]
 
 

@@ -42,13 +42,13 @@ class _PartitionReader(PieceReader):
     def whole(self, name: str) -> Iterator[Raw]:
         yield self.glances[name].column()
 
-    def read_part(self, partition: Any) -> Piece:
-        columns = {name: pandas_column(partition, place) for place, name in enumerate(self.needed)}
+    def read_part(self, part: Any) -> Piece:
+        columns = {name: pandas_column(part, place) for place, name in enumerate(self.needed)}
         for name in self._unknown.intersection(
             columns
         ):  # each partition has its own categories, in no common order
             columns[name] = columns[name].rename_categories(str).astype(object)
-        return Piece(len(partition), columns, lines=partition.index if self.line_name else None)
+        return Piece(len(part), columns, lines=part.index if self.line_name else None)
 
 
 @dataclass(frozen=True)

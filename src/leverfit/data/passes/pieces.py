@@ -60,6 +60,14 @@ class PieceReader(ABC):
     def whole(self, name: str) -> Iterator[Raw]:
         """One column from the top, for looking ahead."""
 
+    def read_part(self, part: Any) -> Piece:
+        """The piece that one task on a cluster works on."""
+        raise NotImplementedError
+
+    def survey_part(self, part: Any) -> Piece:
+        """As `read_part`, but it may omit columns that are known to hold floats."""
+        return self.read_part(part)
+
     def convert(self, piece: Piece, start: int) -> Batch:
         locate, columns = partial(self.place, piece, start), {}
         for name, reader in self.readers.items():
