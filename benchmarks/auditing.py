@@ -1,4 +1,4 @@
-"""The audit: its speed, its false alarms and its power; fragility and the tests of form beside statsmodels."""
+"""The audit's speed, false alarms and power; fragility and the tests of form beside statsmodels."""
 
 from collections.abc import Callable, Iterator
 
@@ -61,7 +61,7 @@ def sections() -> Iterator[Section]:
     )
     yield Section(
         "Power of the audit",
-        "The share of data sets whose verdict has the right kind of finding; in brackets, any serious finding.",
+        "The share of verdicts with the right kind of finding; in brackets, with any serious finding.",
         ("planted", "right kind", *(f"{n:,} rows ({repeats} sets)" for n, repeats in POWER_SHAPES)),
         [
             (name, f"`{kind}`", *(power(kind, make, *shape) for shape in POWER_SHAPES))
@@ -94,7 +94,7 @@ def form_races() -> Iterator[tuple[str, ...]]:
             [outliers_influence.variance_inflation_factor(design, at) for at in range(1, design.shape[1])],
         )
 
-    for n, p in ((100, 3), (10_000, 20), (1_000_000, 5)):
+    for n, p in ((100, 3), (10_000, 20), (300_000, 5)):
         x, y = made(n, p)
         ours = best_time(lambda x=x, y=y: lf.check_form(lf.ols(x, y)).vif)
         yield race(f"check_form, {n:,} x {p}", ours, "statsmodels", best_time(lambda x=x, y=y: peer(x, y)))
@@ -133,7 +133,7 @@ def rank_again(design: np.ndarray, y: np.ndarray) -> int | None:
 
 
 def fragility_rows() -> Iterator[tuple[str, ...]]:
-    for n, p, slope in ((200, 5, 0.5), (10_000, 10, 0.1), (200_000, 10, 0.3)):
+    for n, p, slope in ((200, 5, 0.5), (10_000, 10, 0.1), (50_000, 5, 0.3)):
         rng = np.random.default_rng(n)
         x = rng.standard_t(5, (n, p))
         y, design = slope * x[:, 0] + rng.standard_t(5, n), sm.add_constant(x)

@@ -53,6 +53,10 @@ def test_a_small_file_waits_on_no_compiler():
 FAULTS = {
     "a shifted tenth": (lambda x, e, rng: x + e + 7 * (np.arange(N) % 10 == 0), ["outliers!"]),
     "a parabola": (lambda x, e, rng: x + (x - 5) ** 2 + e / 4, ["curvature!"]),
+    "a parabola and slips": (
+        lambda x, e, rng: (x - 5) ** 2 + e + 90 * (np.arange(N) % 99 == 0),
+        ["outliers!", "curvature!"],
+    ),
     "a hinge": (lambda x, e, rng: 9 * np.maximum(x - 8, 0) + e, ["curvature!"]),
     "a wave": (lambda x, e, rng: x + 2 * np.sin(3 * x) + e, ["curvature!"]),
     "a funnel": (lambda x, e, rng: x + x * x * e, ["variance!"]),
@@ -117,6 +121,12 @@ def test_a_far_cluster_is_not_taken_for_a_curve():
         x = np.r_[rng.normal(size=(90, 2)), 9 + 0.1 * rng.normal(size=(10, 2))]
         y = x.sum(axis=1) + np.r_[rng.normal(size=90), np.full(10, 25)]
         assert set(range(90, 100)) <= set(lf.audit(lf.ols(x, y)).outliers)
+
+
+def test_a_lone_blunder_in_a_small_sample_is_not_taken_for_skew():
+    rng, x = np.random.default_rng(0), np.arange(14.0)
+    for row in range(14):
+        assert row in lf.audit(lf.ols(x, 10 + 2 * x + rng.normal(size=14) + 15 * (x == row))).outliers
 
 
 def test_a_slope_that_one_row_makes():

@@ -84,7 +84,7 @@ def code_finding(unmasked: Unmasked, sample: Block, focus: int | None) -> Findin
     message = (
         f"{listing(texts)} {'looks like a code' if len(texts) == 1 else 'look like codes'} for a missing "
         f"value, in {listing(list(dict.fromkeys(code.column for code in codes)))}: the other values of "
-        f"{first.column} run from {value(first.others[0])} to {value(first.others[1])}. That is "
+        f"{first.column} run from {value(first.others[0], 5)} to {value(first.others[1], 5)}. That is "
         f"{count(len(rows), 'row')} ({percent(len(rows) / fit.n)}; {named(fit, rows)}). "
         f"{effect.sentence(them)} The other checks mean little until this is settled. "
     )

@@ -50,11 +50,12 @@ class Effect:
 
     @lazy
     def place(self) -> int:
-        """The term to speak of: the user's; else one that is overturned; else the most moved slope."""
+        """The term to speak of: the user's; else one that is overturned; else, as a rule, a slope."""
         if self.focus is not None and self.refit.solution.kept[self.focus]:
             return self.focus
         moves = self.moves * (self.overturned if self.overturned.any() else slopes_of(self.fit))
-        return int(moves.argmax() if moves.max() > 1 or self.moves.max() <= 1 else self.moves.argmax())
+        shifts_all = self.moves.max() > max(1, 10 * moves.max() if moves.max() > 1 else 0)
+        return int((self.moves if shifts_all and not self.overturned.any() else moves).argmax())
 
     @property
     def term(self) -> str:

@@ -16,6 +16,7 @@ from leverfit.core.ols import ols
 from leverfit.core.reader import NO_ROWS
 from leverfit.diagnose.audit.shape import Shape
 from leverfit.diagnose.form.curvature import try_columns
+from leverfit.diagnose.form.excerpt import Excerpt
 from leverfit.diagnose.unmask import SUSPECT, Unmasked, unmask
 
 _MOSTLY = 0.75
@@ -38,7 +39,7 @@ def sort_out(unmasked: Unmasked, shape: Shape, piled: bool) -> FarRows:
     if not len(unmasked.outliers):
         return FarRows(NO_ROWS)
     if piled:
-        return FarRows(_beyond_gap(unmasked), "tails")
+        return FarRows(_gross(unmasked), "tails")
     block = shape.excerpt.block
     flagged = np.isin(block.positions, unmasked.outliers)
     majority = (
@@ -46,13 +47,11 @@ def sort_out(unmasked: Unmasked, shape: Shape, piled: bool) -> FarRows:
     )
     if unmasked.scale > 0:
         if majority and _follow_a_curve(shape, majority, flagged):
-            return FarRows(NO_ROWS, "curvature")
+            return FarRows(_off_the_curve(unmasked, shape.bent, flagged), "curvature")
         if majority and _within_local_spread(unmasked, majority, block, flagged):
-            return FarRows(_beyond_gap(unmasked), "variance")
-        if _thin_out(unmasked) or (
-            majority and (_skewed(unmasked, shape, flagged) or _tamed(shape, flagged))
-        ):
-            return FarRows(_beyond_gap(unmasked), "tails")
+            return FarRows(_gross(unmasked), "variance")
+        if _thin_out(unmasked) or (majority and _skewed(unmasked, shape, flagged)) or _tamed(shape, flagged):
+            return FarRows(_gross(unmasked), "tails")
     return FarRows(unmasked.outliers, rest=majority)
 
 
@@ -82,13 +81,13 @@ def _within_local_spread(unmasked: Unmasked, majority: Shape, block: Block, flag
     driver = block.y - residuals if spread.term is None else block.column(names.index(spread.term))
     if spread.from_middle:
         driver = np.abs(driver - driver.mean())
-    residuals, usual = residuals * block.root_weights, 0
+    residuals, usual = residuals * block.root_weights, np.int_(0)
     order = np.argsort(driver * math.copysign(1, spread.ratio - 1), kind="stable")
     # Neighbourhoods shrink toward the wide end, where the spread changes fastest.
     cuts = np.unique(np.maximum(len(order) * np.array([1, 2, 4, 8, 16]) // 32, _FEWEST_NEIGHBOURS))
     for rows in np.split(order, len(order) - cuts[::-1]):
         if len(rows):
-            scale = np.median(np.abs(residuals[rows] - np.median(residuals[rows]))) / ndtri(0.75)
+            scale = _robust_sd(residuals[rows])
             usual += np.sum(flagged[rows] & (np.abs(residuals[rows]) < 1.25 * unmasked.cutoff * scale))
     return bool(usual >= _MOSTLY * flagged.sum())
 
@@ -115,14 +114,14 @@ def _skewed(unmasked: Unmasked, shape: Shape, flagged: Mask) -> bool:
     This sees a tail in samples too small for counting. Noise ignores x, so the rows must not be far in x.
     """
     leverage = 1 - shape.excerpt.complement
-    if not flagged.any() or np.median(leverage[flagged]) > 2 * leverage.mean():
+    if np.median(leverage[flagged]) > 2 * leverage.mean():
         return False
     scores = unmasked.sample_scores[np.isfinite(unmasked.sample_scores)]
     scores = scores * np.sign(np.median(unmasked.outlier_scores))
     stray = np.abs(scores) > unmasked.cutoff
     if not 0 < (share := stray.mean()) < 0.25:
         return False
-    if stray.sum() > 1 and np.abs(scores[stray]).min() > 2.5 * scores[~stray].max():
+    if np.abs(scores[stray]).min() > 2.5 * scores[~stray].max():
         return False
 
     def normal(values: Floats) -> Floats:
@@ -133,7 +132,7 @@ def _skewed(unmasked: Unmasked, shape: Shape, flagged: Mask) -> bool:
     )
     mixed = max(mixed, _two_heaps(scores, stray) - 2)
     logs = np.log(scores - scores.min() + _LOGNORMAL_SHIFTS[:, None])
-    return bool((normal(logs) - logs.sum(axis=1)).max() > mixed + 1)
+    return bool((normal(logs) - logs.sum(axis=1)).max() > mixed + (1 if stray.sum() > 1 else 2.5))
 
 
 def _two_heaps(scores: Floats, stray: Mask) -> float:
@@ -150,21 +149,40 @@ def _two_heaps(scores: Floats, stray: Mask) -> float:
 
 def _tamed(shape: Shape, flagged: Mask) -> bool:
     """Whether the response's transform mends the shape and leaves few of the flagged rows standing out."""
-    if shape.remedy is None or not flagged.any():
+    if flagged.sum() < 2 or shape.remedy is None:
         return False
     block = shape.remedy.shape.excerpt.block
     still = unmask(ols(block.matrix(), block.y, weights=block.weights)).outliers
     return bool(len(still) <= (1 - _MOSTLY) * flagged.sum())
 
 
-def _beyond_gap(unmasked: Unmasked) -> Integers:
-    """The outliers past a gap that the tail below would not leave.
+def _gross(unmasked: Unmasked) -> Integers:
+    return _beyond_gap(unmasked.outliers, np.abs(unmasked.outlier_scores), unmasked.cutoff, unmasked.fit.n)
+
+
+def _off_the_curve(unmasked: Unmasked, bent: Excerpt, flagged: Mask) -> Integers:
+    """`_gross`, measured from the curve. Of long data they show only in an audit of the curved model."""
+    if bent.block.size < unmasked.fit.n or unmasked.scale < 1e-6 * unmasked.fit.sigma:
+        return NO_ROWS
+    sizes = np.abs(bent.residuals) / max(_robust_sd(bent.residuals), unmasked.scale / 2)
+    far = flagged & (sizes > unmasked.cutoff)
+    return _beyond_gap(bent.block.positions[far], sizes[far], sizes[~far].max(initial=SUSPECT), len(sizes))
+
+
+def _robust_sd(values: Floats) -> float:
+    return float(np.median(np.abs(values - np.median(values))) / ndtri(0.75))
+
+
+def _beyond_gap(rows: Integers, sizes: Floats, floor: float, n: int) -> Integers:
+    """The rows past a gap that the tail below would not leave, or one that outweighs all other rows together.
 
     In a power-law tail, k log(s_k / s_k+1) is exponential with one mean for every rank k (Rényi).
     """
-    order = np.argsort(-np.abs(unmasked.outlier_scores), kind="stable")
-    steps = -np.diff(np.log(np.append(np.abs(unmasked.outlier_scores[order]), unmasked.cutoff)))
-    ranks = np.arange(1, len(steps) + 1)
+    if not len(rows):
+        return NO_ROWS
+    order = np.argsort(-sizes, kind="stable")
+    steps, ranks = -np.diff(np.log(np.append(sizes[order], floor))), np.arange(1, len(rows) + 1)
     mean = np.clip(np.median(ranks * steps) / math.log(2), 0.25, 0.4)
-    gaps = np.flatnonzero((steps > math.log(2)) & (ranks * steps > mean * (5 + 2 * np.log(ranks))))
-    return np.sort(unmasked.outliers[order[: gaps[-1] + 1]]) if len(gaps) else NO_ROWS
+    gaps = (steps > math.log(2)) & (ranks * steps > mean * (5 + 2 * np.log(ranks)))
+    gaps[0] |= sizes[order[0]] > 2 * math.hypot(np.linalg.norm(sizes[order[1:]]), math.sqrt(n))
+    return np.sort(rows[order[: np.flatnonzero(gaps).max(initial=-1) + 1]])

@@ -44,7 +44,7 @@ def outlier_finding(unmasked: Unmasked, effect: Effect, rows: Integers, sample: 
         message += f" They hide each other: Cook's distance misses {missed} of them."
     if not effect.matters:
         return Finding("outliers", False, message, rows, effect.term)
-    if len(rows) > max(0.2 * fit.n, 6):
+    if len(rows) > max(0.15 * fit.n, 7):
         message += " So many rows may be a second population, or a sign of a missing term."
     message += f" Check {them} at the source. To refit without {them}:"
     whole = len(rows) == len(unmasked.outliers)
@@ -61,17 +61,16 @@ def _location(fit: Fit, rows: Integers, sample: Block) -> str:
     """Where the rows lie, if they share a stretch of the input, or a range of a term that few others have."""
     if len(rows) < 3:
         return ""
-    if len(rows) > 3 and rows[-1] - rows[0] < len(rows):
-        return " They are consecutive."
+    consecutive = " They are consecutive." * bool(len(rows) > 3 and rows[-1] - rows[0] < len(rows))
     x = fit.design.take(rows[:: -(-len(rows) // _LOCATED_ROWS)]).matrix()
     others = sample.subset(~np.isin(sample.positions, rows)).matrix()
     if not (x.shape[1] and len(others)):
-        return ""
+        return consecutive
     low, high = x.min(axis=0), x.max(axis=0)
     inside = ((others >= low) & (others <= high)).mean(axis=0)
     at = int(inside.argmin())
     if inside[at] > 0.35 or len(rows) * x.shape[1] * inside[at] ** (len(rows) - 1) > 0.01:
-        return ""
+        return consecutive
     digits = 4 if high[at] - low[at] > 0.002 * abs(low[at]) else 10
     span = " to ".join(dict.fromkeys(value(end[at], digits) for end in (low, high)))
     has = f"have {fit.design.coder.names[at]} {'=' if low[at] == high[at] else 'from'} {span}"

@@ -21,6 +21,8 @@ LEVEL = 0.02
 """The chance that straight data shows any bend, at most."""
 MOST_BENDS = 30
 _SHAPES = 3
+_GUARD_LENIENCY = 4
+"""The HC3 test is conservative, and only a guard, so it is held to this many times the level."""
 _HIGHEST_POWER = 8
 _LOG_RANGE = 3
 """The logarithm is tried on positive values that vary by this factor."""
@@ -30,7 +32,7 @@ _LOG_RANGE = 3
 class Bend:
     term: str
     p: float
-    """The larger of the two tests' p-values, before allowing for the number of tries."""
+    """The F test's, or the HC3 guard's if that is much larger; before allowing for the number of tries."""
     share: float
     """Of the fit's SSE, the part that the bend explains beyond stronger bends."""
     powers: tuple[int, ...]
@@ -94,7 +96,8 @@ def try_columns(excerpt: Excerpt, remainders: Floats) -> Trial | None:
     floor = 1e-26 * excerpt.sse
     robust = along @ np.linalg.pinv(scores @ scores.T + floor * np.eye(size), 0, hermitian=True) @ along
     classical = explained * df / max(float(residuals @ residuals), floor)
-    return Trial(added, explained, float(fdtrc(size, df, max(min(robust, classical), 0) / size)))
+    p, guard = fdtrc(size, df, np.maximum([classical, robust], 0) / size)
+    return Trial(added, explained, float(max(p, guard / _GUARD_LENIENCY)))
 
 
 def _size_trend(excerpt: Excerpt, residuals: Floats, complement: Floats) -> Floats:

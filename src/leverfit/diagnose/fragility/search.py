@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from xxhash import xxh3_128_digest
 
 from leverfit import progress
 from leverfit.arrays import Floats, Integers, read_only
@@ -62,7 +63,8 @@ class Search:
     seeds: Sequence[Integers]
     """Sets to start from, whose rows may hide each other from a search by single rows."""
     _refits: dict[bytes, Fit] = field(default_factory=dict)
-    _reach: dict[bytes | None, float] = field(default_factory=dict)
+    _strides: list[tuple[Integers, Fit]] = field(default_factory=list)
+    _reach: dict[bytes, float] = field(default_factory=dict)
     """How far the search for a change of sign could move the coefficient, from each starting set."""
 
     def smallest(self, goal: Goal, most: int, known: Overturn | None = None) -> Overturn | None:
@@ -73,7 +75,9 @@ class Search:
             if not limit or len(seed) > min(2 * limit + 2, most) or self._idle(goal, seed):
                 continue
             # Pruning may yet bring a larger set under the limit.
-            found = self._grown(goal, seed, min(limit + limit // 4 + 1, most))
+            found = self._grown(
+                goal, seed if len(seed) else self._resumed(goal), min(limit + limit // 4 + 1, most)
+            )
             if found and (found := self._pruned(goal, found)).size <= limit:
                 best = found
         depth = most if best is None else best.size - 1
@@ -87,16 +91,25 @@ class Search:
         return self.fit.design.sample(POOL_ROWS) if self.fit.n <= POOL_ROWS else None
 
     def _without(self, rows: Integers) -> Fit:
-        """The goals start from the same few sets, so small ones are refitted once."""
-        if len(rows) > POOL_ROWS and not any(rows is seed for seed in self.seeds):
-            return self.fit.without(rows)
-        if (key := rows.tobytes()) not in self._refits:
+        """The goals start from the same few sets, which are refitted once."""
+        if (key := xxh3_128_digest(rows.data)) not in self._refits:
             self._refits[key] = self.fit.without(rows)
         return self._refits[key]
 
+    def _resumed(self, goal: Goal) -> Integers:
+        """Long sets for the three goals differ little, so each starts from the nearest stride of the last."""
+        side = np.sign(self.fit.coef[self.place])
+        start, nearest = NO_ROWS, goal.margin_of(self.fit)
+        for rows, refit in self._strides:
+            if 0 < (margin := goal.margin_of(refit)) < nearest and (
+                goal.side or refit.coef[self.place] * side > 0
+            ):
+                start, nearest = rows, margin
+        return start
+
     def _idle(self, goal: Goal, seed: Integers) -> bool:
-        """Whether a seed does too little to be worth passes over long data."""
-        if self._whole or not len(seed):
+        """Whether a seed does too little to be worth a search of its own."""
+        if not len(seed):
             return False
         return goal.margin_of(self._without(seed)) > (1 - _HOPELESS) * goal.margin_of(self.fit)
 
@@ -112,6 +125,8 @@ class Search:
             if len(rows) >= most or np.isnan(margin):
                 break
             progress.report(f"Searching for rows that overturn {self.fit.terms[self.place]}")
+            if len(rows) > POOL_ROWS:
+                self._strides.append((rows, refit))
             budget = most - len(rows)
             pool, more = self._pool(refit, goal, budget, rows)
             if pool and self._whole:
@@ -131,20 +146,20 @@ class Search:
             block = self._whole.subset(~np.isin(self._whole.positions, dropped))
             return Pool.of(refit, self.place, block, np.ones(block.size, bool)), NO_ROWS
         standing = standing_of(refit, self.place)
-        key, margin = dropped.tobytes() if len(dropped) <= POOL_ROWS else None, standing.margin(goal).item()
+        key, margin = xxh3_128_digest(dropped.data), standing.margin(goal).item()
         if (
             not goal.side
             and self._reach.get(key, np.inf) < _HOPELESS * margin
             and abs(refit.t[self.place]) > 10
         ):
             return None, NO_ROWS
-        amount = max(min(budget, refit.n // 8, _LONGEST_STRIDE), POOL_ROWS)
+        amount = max(min(budget, max(refit.n // 64, len(dropped) // 3), _LONGEST_STRIDE), POOL_ROWS)
         rank = partial(_ranked, refit.solution, standing, goal, amount)
         ahead, positions = refit.design.reduce(rank, partial(_merge_ranked, amount))
         order = np.argsort(ahead, kind="stable")[:amount]
         gains, positions = np.maximum(margin - ahead[order], 0), positions[order]
         reach = gains[:budget].sum() + max(budget - len(gains), 0) * gains[-1]
-        if key is not None and not goal.tested:
+        if not goal.tested:
             self._reach[key] = reach
         if reach < _HOPELESS * margin:
             return None, NO_ROWS
