@@ -165,6 +165,18 @@ def test_a_total_of_other_columns_stays_aliased(options):
     assert_allclose(steps.coef[9:, [1, 2, 4]], reduced.update_many(X, y).coef[9:, 1:], atol=1e-9)
 
 
+@pytest.mark.parametrize("window", [None, 60])
+@pytest.mark.parametrize("seed", range(3))
+def test_columns_that_the_first_rows_barely_separate_lose_no_digits(seed, window):
+    rng = np.random.default_rng(seed)
+    X, y = rng.uniform(-9, -3, (90, 1)) ** np.arange(1, 11), rng.normal(size=90)
+    held = slice(-(window or 90), None)
+    want = exact_fit(X[held], y[held], np.ones(90)[held], True)[0]
+    assert_allclose(
+        lf.RecursiveFit(10, window=window).update_many(X, y).coef[-1], want, rtol=1e-4 if window else 1e-6
+    )
+
+
 @pytest.mark.parametrize("unit", [1e-90, 1e-9, 1e90])
 def test_units_do_not_matter(unit):
     X, y = noisy(300, 2)

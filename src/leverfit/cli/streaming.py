@@ -1,6 +1,5 @@
 """The work of `leverfit stream`: from a feed through a recursive fit to lines of JSON."""
 
-import os
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
@@ -133,9 +132,7 @@ class _Job:
             place = {self.feed.line_name: batch.lines}
             text = json_lines(steps, place, batch.ids, flagged=self.request.flagged, gain=self.request.gain)
             self.signals.soften()
-            unwritten = memoryview(text)
-            while unwritten:
-                unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]
+            _put(text)
         self.signals.release()
 
     def _save(self, path: Path) -> None:
@@ -153,6 +150,13 @@ class _Job:
             f"{count(self.blunders, 'blunder')}, {count(self.changes, 'change')}.",
             f"The order of the terms is {listing(self.fit.terms, most=12)}.",
         ]
+
+
+def _put(text: bytes) -> None:
+    """Write past Python's buffer, where a remainder would block the exit if the reader has stalled."""
+    output, unwritten = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), memoryview(text)
+    while unwritten:
+        unwritten = unwritten[output.write(unwritten) or 0 :]
 
 
 def _say(messages: Iterable[str]) -> None:

@@ -22,7 +22,7 @@ from leverfit.stream.alarms import (
     normal_score,
     stands_out,
 )
-from leverfit.stream.factor import CLOCK, COUNT, FIRST, PIVOT, ROW, TALLY, WARY
+from leverfit.stream.factor import CLOCK, COUNT, FIRST, FOUND, PIVOT, ROW, TALLY, WARY
 from leverfit.stream.lanes import LANES, inner, lean, load, store
 from leverfit.stream.steps import BLUNDER, CHANGE, MEASURES
 
@@ -52,6 +52,7 @@ def _fetch(fit: Floats, work: Floats, ring: Floats, slot: int) -> float:
 @lean
 def replay(fit: Floats, work: Floats, ring: Floats, until: int, forgetting: float) -> None:
     """Bring a fit up to date with the ring's rows before row `until`."""
+    work[FOUND, factor.KEEN] = 1.0
     for row in range(int(fit[TALLY, CLOCK]), until):
         factor.age(fit, forgetting)
         weight = _fetch(fit, work, ring, row % len(ring))
@@ -60,6 +61,8 @@ def replay(fit: Floats, work: Floats, ring: Floats, until: int, forgetting: floa
             factor.commit(fit, work)
         if fit[TALLY, factor.FRESHNESS] < factor.STALE:
             factor.review(fit, work)
+    work[FOUND, factor.KEEN] = 0.0
+    factor.review(fit, work)
 
 
 @inner
@@ -106,7 +109,7 @@ def _look_back(fit: Floats, work: Floats, ring: Floats, now: int, forgetting: fl
         if weight > FADED:
             factor.probe(fit, work, -weight)
             rest = work[factor.NEW_PIVOT, factor.features(fit)]  # the SSE without the row
-            if rest < least and 0 < -work[factor.FOUND, factor.PRECISION] < 1e12 * weight:
+            if rest < least and 0 < -work[FOUND, factor.PRECISION] < 1e12 * weight:
                 worst, least = row, rest
     if worst < 0 or not stands_out(fit, forgetting, least):
         return False
@@ -181,6 +184,11 @@ def advance(fits: Floats, control: Floats, ring: Floats, rows: Floats, out: Floa
                 factor.commit(fit, work)
             if which == reported and with_gain:
                 record.write_gain(fit, work, entered, out, i)
+            if entered and work[FOUND, factor.FAINT]:
+                start = max(int(fit[TALLY, FIRST]), now - window + 1 if window else 0)
+                if now - start < len(ring):
+                    factor.clear(fit, start)
+                    replay(fit, work, ring, now + 1, forgetting)
             if fit[TALLY, factor.FRESHNESS] < factor.STALE:
                 factor.review(fit, work)
 

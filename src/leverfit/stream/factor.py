@@ -62,6 +62,8 @@ TALLIES = 16
 # The work matrix has the same shape. Its rows: what `probe` found, then vectors.
 FOUND, ROW, DEVIATION, Z, REST, COSINE, SINE, NEW_PIVOT, SOLUTION = range(9)
 ERROR, LEVERAGE, PRECISION, ROW_WEIGHT, CENTRED_WEIGHT, NEW_RANK = range(6)
+FAINT = 6  # 1 if the row separated an aliased column only just, so that the remainders dropped so far matter
+KEEN = 7  # 1 while a fit is rebuilt: until its last review, no remainder is dropped
 
 LARGEST = 1e100  # squares of values, times weights, must stay in range
 STALE = 1e-3  # the freshness below which a review is due
@@ -157,10 +159,15 @@ def extent(fit: Floats, work: Floats, column: int, pending: float) -> tuple[floa
 @lean
 def _adds_rank(fit: Floats, work: Floats, column: int, squared: float) -> bool:
     """Whether the probed row's squared remainder in an aliased column is more than rounding."""
-    if squared <= VANISHED or is_aliased(sqrt(squared), sqrt(max(fit[SQUARES, column], 0.0)), 0.0):
+    if squared <= VANISHED or work[FOUND, KEEN]:
+        return squared > VANISHED
+    if is_aliased(sqrt(squared), sqrt(max(fit[SQUARES, column], 0.0)), 0.0):
         return False
     spread, size = extent(fit, work, column, work[FOUND, CENTRED_WEIGHT])
-    return not is_aliased(sqrt(squared), spread, size)
+    if is_aliased(sqrt(squared), spread, size):
+        return False
+    work[FOUND, FAINT] = sqrt(squared) < 1e-8 * spread
+    return True
 
 
 @inner
@@ -261,6 +268,7 @@ def probe(fit: Floats, work: Floats, weight: float) -> None:
     own, shared = 1 / weight, 1 / fit[TALLY, WEIGHT] if fit[TALLY, INTERCEPT] else 0.0
     work[FOUND, ROW_WEIGHT], work[FOUND, CENTRED_WEIGHT] = weight, 1 / (own + shared)
     work[FOUND, NEW_RANK] = fit[TALLY, INTERCEPT] if fit[TALLY, WEIGHT] == 0 else 0.0
+    work[FOUND, FAINT] = 0.0
     _eliminate(fit, work)
     last = _plan(fit, work, own, shared)
     if not abs(own + last) < HUGE:
@@ -343,7 +351,8 @@ def review(fit: Floats, work: Floats) -> None:
             doubtful |= pivot <= 1e-6 * fit[SQUARES, j] + 1e-18 * level + VANISHED
             if doubtful:
                 spread, size = extent(fit, work, j, 0.0)
-                if pivot <= VANISHED or not spread < np.inf or is_aliased(sqrt(pivot), spread, size):
+                is_lost = pivot <= VANISHED or not spread < np.inf
+                if is_lost or (is_aliased(sqrt(pivot), spread, size) and not work[FOUND, KEEN]):
                     _alias(fit, work, j)
         fit[TALLY, RANK] += fit[PIVOT, j] > 0
     fit[TALLY, Y_SPREAD], fit[TALLY, Y_SIZE] = extent(fit, work, p, 0.0)

@@ -212,7 +212,8 @@ class RecursiveFit(Result):
 
     @property
     def t(self) -> Floats:
-        return t_values(self.coef, self.se)
+        with np.errstate(invalid="ignore"):
+            return t_values(self.coef, self.se)
 
     @property
     def p(self) -> Floats:
