@@ -146,13 +146,11 @@ class Design:
             return self.source.reduce(partial(work.merged, merge), merge)
 
     def pilot(self) -> Block | None:
-        """The first rows of long, plain data in memory: a cheap hint of what a whole pass will meet."""
-        if self.streamed or not (self.compiled and self.coder.plain):
+        """The first rows of long, plain data: a cheap hint of what a whole pass will meet."""
+        if not (self.compiled and self.coder.plain):
             return None
-        batch = next(self.source.batches())
-        rows = range(min(PILOT_ROWS, batch.size))
         with located(self.source):
-            return encode(self.coder, self.screen.apply(sliced(batch, rows), rows), False)
+            return next(self.source.map(partial(_first_rows, self.coder, self.screen)))
 
     def summary(self, careful: bool, hopeful: bool = False) -> Summary:
         """Pass 1, which also counts the rows left out.
@@ -236,6 +234,11 @@ class Design:
         kept[_places(np.unique(positions), self.held.rows)] = False
         left_out = self.left_out + Counter({ON_REQUEST: self.held.size - int(kept.sum())})
         return Design(self.source, self.coder, screen, self.fingerprints, self.held.subset(kept), left_out)
+
+
+def _first_rows(coder: Coder, screen: Screen, batch: Batch) -> Block:
+    rows = range(batch.start, batch.start + min(PILOT_ROWS, batch.size))
+    return encode(coder, screen.apply(sliced(batch, rows), rows), False)
 
 
 def _places(wanted: Integers, rows: range | Integers) -> Integers:

@@ -117,15 +117,12 @@ def _pick(column: Any, used: Integers) -> Any:
 
 def spans(batch: Batch, width: int) -> list[range]:
     """A batch's positions, cut into pieces of work. The cuts ignore the core count, and so do the results."""
-    if batch.size * width <= 1 << 18:
+    # A stream's later batches share the cores with its reader, and gain nothing from fine cuts.
+    least = 1 << 21 if batch.start else 1 << 18
+    rows = max(min(max(batch.size * width // 8, least), 1 << 21) // width, 2048)
+    if (pieces := -(-batch.size // rows)) < 2:
         return [range(batch.start, batch.start + batch.size)]
-    cells = min(max(batch.size * width // 8, 1 << 18), 1 << 21)
-    pieces = -(-batch.size // max(cells // width, 2048))
-    cuts = (
-        np.linspace(batch.start, batch.start + batch.size, pieces + (pieces % 2 and pieces > 1) + 1)
-        .astype(int)
-        .tolist()
-    )
+    cuts = np.linspace(batch.start, batch.start + batch.size, pieces + pieces % 2 + 1).astype(int).tolist()
     return list(map(range, cuts, cuts[1:]))
 
 

@@ -61,7 +61,7 @@ def _share(
 def _outer(
     solution: Solution, sigma: float, power: int, block: Block, residual: Floats, complement: Floats
 ) -> Floats:
-    """Σ ω u uᵀ / sigma²; for well-conditioned columns the same sum of z zᵀ, to be whitened once at the end."""
+    """Σ ω u uᵀ / sigma²; for well-conditioned columns that sum of z zᵀ, whitened once at the end."""
     scores = residual / (sigma * complement ** (power / 2))
     if block.weights is not None:
         scores *= block.weights

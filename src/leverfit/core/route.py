@@ -28,7 +28,7 @@ def solve_design(design: Design) -> tuple[Summary, Solution]:
     narrow = len(design.coder.names) <= _NARROW
     careful, hopeful = design.streamed and narrow, False
     if pilot := design.pilot():
-        hopeful = pilot.size == PILOT_ROWS
+        hopeful = pilot.size == PILOT_ROWS and not design.streamed
         if narrow:
             trial = summarise(pilot, intercept=design.intercept, careful=False)
             careful = solve_quickly(trial, design.intercept) is None
