@@ -118,7 +118,8 @@ def tail_finding(unmasked: Unmasked, shape: Shape, apart: Integers, focus: int |
             f" The farthest ({named(fit, rows)}) {'holds' if len(rows) == 1 else 'hold'} {held} of the "
             f"squared error. {effect.sentence(them)}"
         )
-    serious = bool(effect.overturned.any() and effect.moves.max() > 2)
+    wrong_scale = shape.remedy is not None and shape.remedy.decisive
+    serious = wrong_scale or bool(effect.overturned.any() and effect.moves.max() > 2)
     if remedy := remedy_of(shape, "tails"):
         return Finding("tails", serious, f"{message} {remedy[0]}", rows, effect.term, remedy[1])
     if not telling or len(apart) > advice.MOST_LISTED:

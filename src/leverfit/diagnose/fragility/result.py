@@ -150,7 +150,7 @@ def overturn(fit: Fit, place: int, unmasked: Unmasked | None, most: int) -> Frag
     if side:
         sign = search.smallest(Goal(place, -side, tested=False), most)
     if tested and (sign or not side):
-        reversal = search.smallest(Goal(place, -side or -1), most)
+        reversal = search.smallest(Goal(place, -side or -1), most, part=sign)
     if sign and reversal and reversal.size < sign.size:
         sign = search.smallest(Goal(place, -side, tested=False), most, reversal)
     if tested and fit.p[place] < LEVEL:
@@ -164,6 +164,6 @@ def overturn(fit: Fit, place: int, unmasked: Unmasked | None, most: int) -> Frag
 
 def _seeds(unmasked: Unmasked, most: int) -> list[Integers]:
     sets = [unmasked.outliers, unmasked.good_leverage]
-    if len(unmasked.outliers) > 1:
+    if 1 < len(unmasked.outliers) <= (_SEED_GROUPS + 1) * most:
         sets += unmasked.groups[:_SEED_GROUPS]
     return list({rows.tobytes(): rows for rows in sets if 0 < len(rows) <= most}.values())

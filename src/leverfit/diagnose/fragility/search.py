@@ -67,10 +67,13 @@ class Search:
     _reach: dict[bytes, float] = field(default_factory=dict)
     """How far the search for a change of sign could move the coefficient, from each starting set."""
 
-    def smallest(self, goal: Goal, most: int, known: Overturn | None = None) -> Overturn | None:
-        """The smallest set found of at most `most` rows. `known` is one that reaches the goal already."""
+    def smallest(
+        self, goal: Goal, most: int, known: Overturn | None = None, part: Overturn | None = None
+    ) -> Overturn | None:
+        """The smallest set found of at most `most` rows. `known` reaches the goal; `part` goes part way."""
         best = None if known is None else self._pruned(goal, known)
-        for seed in (NO_ROWS, *self.seeds):
+        starts = [part.rows] if part and part.size <= POOL_ROWS else []
+        for seed in (*starts, NO_ROWS, *self.seeds):
             limit = most if best is None else best.size - 1
             if not limit or len(seed) > min(2 * limit + 2, most) or self._idle(goal, seed):
                 continue
@@ -108,8 +111,8 @@ class Search:
         return start
 
     def _idle(self, goal: Goal, seed: Integers) -> bool:
-        """Whether a seed does too little to be worth a search of its own."""
-        if not len(seed):
+        """Whether a seed does too little to be worth passes over long data."""
+        if self._whole or not len(seed):
             return False
         return goal.margin_of(self._without(seed)) > (1 - _HOPELESS) * goal.margin_of(self.fit)
 
