@@ -1,18 +1,24 @@
 """How quickly the pages answer, from the pointer's event to the redrawn page, in a real browser."""
 
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-import leverfit as lf
-from benchmarks.harness import Section, duration
-from leverfit.web.assets import render
-from leverfit.web.explorer.session import Session
-from leverfit.web.lessons.pages import answer, pages
-from leverfit.web.server import Server
+from benchmarks.harness import COMMAND, Section, duration
 
+LONG_DATA = """
+import numpy as np, leverfit as lf
+rng = np.random.default_rng(0)
+X = rng.normal(size=(1_000_000, 20))
+y = X.sum(axis=1) + rng.normal(size=len(X))
+y[rng.choice(len(y), 200, replace=False)] += 12
+lf.explore(lf.ols(X, y), browser=False)
+"""
 # Times each such event until the page has shown Python's answer and laid it out.
 STOPWATCH = """([root, kind]) => {
     const watched = document.querySelector(root);
@@ -48,15 +54,15 @@ def _drag(page: Any, job: str, root: str, handle: str) -> tuple[str, ...]:
     return _row(job, page, 0.016)
 
 
-def _brush(page: Any, job: str, low: float, high: float) -> tuple[str, ...]:
-    """Brush across the first panel, between these shares of its height from the top, and undo."""
-    frame = page.locator("[data-plot=scatter] .frame")
+def _brush(page: Any, job: str, depth: float) -> tuple[str, ...]:
+    """Brush off the top of the first panel, down to this share of its height, and undo."""
+    page.wait_for_function(IDLE)
+    box = page.locator("[data-plot=scatter] .frame").bounding_box()
     page.evaluate(STOPWATCH, [".explorer", "pointerup"])
     for _ in range(12):
-        box = frame.bounding_box()
-        page.mouse.move(box["x"] + 1, box["y"] + low * box["height"])
+        page.mouse.move(box["x"] + 1, box["y"] + 1)
         page.mouse.down()
-        page.mouse.move(box["x"] + box["width"], box["y"] + high * box["height"])
+        page.mouse.move(box["x"] + box["width"], box["y"] + depth * box["height"])
         page.wait_for_function(IDLE)
         page.mouse.up()
         page.wait_for_function(IDLE)
@@ -66,27 +72,29 @@ def _brush(page: Any, job: str, low: float, high: float) -> tuple[str, ...]:
     return _row(f"{job} ({status.partition(' left')[0]})", page, 0.2)
 
 
+@contextmanager
+def _served(*command: str) -> Iterator[str]:
+    """The address of a server in a process of its own, where it does not share the GIL with the driver."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().split()[-1]
+        finally:
+            server.terminate()
+
+
 def _timings(page: Any) -> Iterator[tuple[str, ...]]:
-    with Server(pages(), answer) as server:
-        page.goto(server.site.url)
+    with _served(COMMAND, "lesson", "--no-browser") as url:
+        page.goto(url)
         yield _drag(page, "lesson 1: drag a handle", "[data-figure=opening]", "Right handle")
-        page.goto(server.site.url + "influence")
+        page.goto(url + "influence")
         yield _drag(page, "lesson 2: drag a point", "[data-figure=sandbox]", "Point 9")
 
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(1_000_000, 20))
-    y = X.sum(axis=1) + rng.normal(size=len(X))
-    y[rng.choice(len(y), 200, replace=False)] += 12
-    with Server({"": render("explorer.html")}, Session(lf.ols(X, y)).answer) as server:
-
-        def reload() -> None:
-            page.goto(server.site.url)
+    with _served(sys.executable, "-c", LONG_DATA) as url:
+        for depth in (0.25, 0.7):
+            page.goto(url)
             page.wait_for_selector("[data-plot=robust]", timeout=120_000)
-
-        for band in ((0.01, 0.25), (0.01, 0.7)):
-            reload()
-            yield _brush(page, "explorer, 1e6 x 20: leave rows out", *band)
-        reload()
+            yield _brush(page, "explorer, 1e6 x 20: leave rows out", depth)
+        page.goto(url)
         page.get_by_label("Try your own line").check()
         yield _drag(page, "explorer, 1e6 x 20: drag a handle", ".explorer", "Right handle")
 

@@ -3,7 +3,7 @@
 
 def settle(page):
     """Wait until Python has answered all that the page asked."""
-    page.wait_for_function("() => document.querySelector('.plot') && !document.querySelector('[data-busy]')")
+    page.wait_for_function("() => document.querySelector('.frame') && !document.querySelector('[data-busy]')")
 
 
 def readout(root):

@@ -1,6 +1,6 @@
 // One figure of a lesson. Its state is kept here; Python turns state and event into the next view.
 import { askServer, Queue } from "./channel.js";
-import { html, reconcile } from "./dom.js";
+import { html, reconcile, update, write } from "./dom.js";
 import { Plot } from "./plot.js";
 import { Readout } from "./readout.js";
 
@@ -54,8 +54,8 @@ export class Figure {
     reconcile(this.plots, view.plots, () => this.#createPlot(), () => {});
     view.plots.forEach((scene, at) => this.plots.children[at].plot.show(scene));
     reconcile(this.buttons, view.buttons, (at) => this.#createButton(at), (button, spec) => {
-      Object.assign(button, { textContent: spec.label, ariaDisabled: !spec.enabled });
-      button.classList.toggle("primary", spec.primary);
+      write(button, spec.label);
+      update(button, { "aria-disabled": !spec.enabled, class: spec.primary ? "primary" : "" });
     });
     reconcile(this.settings, view.settings, (at) => this.#createSetting(view.settings[at]), (label, { name, text }) => {
       const input = label.querySelector("input");

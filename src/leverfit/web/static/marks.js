@@ -42,8 +42,8 @@ const SHAPES = {
   },
 };
 
-export function drawMark(mark, x, y) {
-  return svg("path", { class: `${mark.shape} ${mark.style}`, d: SHAPES[mark.shape](mark, x, y) });
+export function markAttributes(mark, x, y) {
+  return { class: `${mark.shape} ${mark.style}`, d: SHAPES[mark.shape](mark, x, y) };
 }
 
 /** A small sample of a mark, for the legend. */

@@ -1,8 +1,9 @@
 // One plot: a scene from Python (see scene.py), drawn at the width it is given.
-import { html, svg } from "./dom.js";
+// A drag changes little from frame to frame, so only what differs is touched.
+import { html, reconcile, svg, update } from "./dom.js";
 import { drawHandles } from "./handles.js";
 import { drawLabels, textWidth } from "./labels.js";
-import { drawKey, drawMark } from "./marks.js";
+import { drawKey, markAttributes } from "./marks.js";
 import { Scale, ticks } from "./scale.js";
 
 const MARGIN = { top: 8, right: 14, bottom: 40, left: 30 };
@@ -16,19 +17,28 @@ function shortened(text, room) {
 }
 
 export class Plot {
+  #drawn = {};
+
   /** `act(event, kind)` is told what the reader does; `event` is called when its turn comes. */
   constructor(act) {
     this.act = act;
     this.title = html("div", { class: "plot-title" });
-    this.picture = svg("svg", { role: "img" });
+    // The marks are in an svg of their own, which clips what leaves the frame.
+    [this.axes, this.marks, this.labels] = [svg("g"), svg("svg"), svg("g")];
+    this.picture = svg("svg", { role: "img" }, this.axes, this.marks, this.labels);
     this.handles = html("div");
     this.area = html("div", { class: "plot-area" }, this.picture, this.handles);
     this.legend = html("div", { class: "legend" });
     this.root = html("div", { class: "plot" }, this.title, this.area, this.legend);
     this.root.plot = this;
     // Drawing changes the height, which an observer may not do in its own turn.
-    const resized = () => this.scene && this.root.clientWidth !== this.width && this.show(this.scene);
-    new ResizeObserver(() => requestAnimationFrame(resized)).observe(this.root);
+    new ResizeObserver(() => requestAnimationFrame(() => this.#resize())).observe(this.root);
+  }
+
+  #resize() {
+    if (this.root.clientWidth === this.width) return;
+    this.width = this.root.clientWidth;
+    if (this.scene) this.show(this.scene);
   }
 
   /** Where a pointer event lies in the picture. */
@@ -43,36 +53,47 @@ export class Plot {
 
   show(scene) {
     this.scene = scene;
-    this.width = this.root.clientWidth;
-    this.root.dataset.plot = scene.name;
-    this.title.textContent = scene.title;
+    this.width ??= this.root.clientWidth;
     if (this.width < 100) return;
-    // On a phone a plot is never taller than it is wide.
-    const tall = Math.round(Math.min(Math.max(scene.aspect * (this.width - 64), scene.least_height), innerWidth - 90));
-    const yTicks = ticks(scene.y, tall / 36);
-    const left = MARGIN.left + Math.ceil(widest(yTicks) / 8) * 8;
-    this.x = new Scale(scene.x, left, this.width - MARGIN.right);
-    this.y = new Scale(scene.y, MARGIN.top + tall, MARGIN.top);
-    const wide = this.x.end - left;
-    const xTicks = ticks(scene.x, wide / (widest(ticks(scene.x, 6)) + 28));
-
-    // A nested svg clips what leaves the frame.
-    const frame = { x: left, y: MARGIN.top, width: wide, height: tall };
-    const marks = scene.marks.map((mark) => drawMark(mark, this.x, this.y));
-    this.picture.setAttribute("height", MARGIN.top + tall + MARGIN.bottom);
-    this.picture.ariaLabel = `${scene.title}: ${scene.y.label} against ${scene.x.label}`;
-    this.picture.replaceChildren(
-      svg("rect", { class: "frame", ...frame }),
-      ...this.#axes(xTicks, yTicks),
-      svg("svg", { ...frame, viewBox: Object.values(frame).join(" ") }, ...marks),
-      ...drawLabels(scene, this.x, this.y),
-    );
+    if (this.#differs("frame", [this.width, scene.title, scene.x, scene.y])) this.#drawFrame();
+    reconcile(this.marks, scene.marks, () => svg("path"), (path, mark) => update(path, markAttributes(mark, this.x, this.y)));
+    const labels = drawLabels(scene, this.x, this.y);
+    if (this.#differs("labels", labels.map((label) => label.outerHTML))) this.labels.replaceChildren(...labels);
     const keyed = scene.marks.filter((mark) => mark.legend);
-    this.legend.replaceChildren(...keyed.map((mark) => html("span", {}, drawKey(mark), mark.legend)));
+    if (this.#differs("legend", keyed.map((mark) => mark.legend)))
+      this.legend.replaceChildren(...keyed.map((mark) => html("span", {}, drawKey(mark), mark.legend)));
     drawHandles(this, this.handles);
   }
 
-  #axes(xTicks, yTicks) {
+  /** Whether `inputs` are other than when this part was last drawn. */
+  #differs(part, inputs) {
+    const before = this.#drawn[part];
+    this.#drawn[part] = JSON.stringify(inputs);
+    return before !== this.#drawn[part];
+  }
+
+  #drawFrame() {
+    const { scene, width } = this;
+    // On a phone a plot is never taller than it is wide.
+    const tall = Math.round(Math.min(Math.max(scene.aspect * (width - 64), scene.least_height), innerWidth - 90));
+    const yTicks = ticks(scene.y, tall / 36);
+    const left = MARGIN.left + Math.ceil(widest(yTicks) / 8) * 8;
+    this.x = new Scale(scene.x, left, width - MARGIN.right);
+    this.y = new Scale(scene.y, MARGIN.top + tall, MARGIN.top);
+    const frame = { x: left, y: MARGIN.top, width: this.x.end - left, height: tall };
+    const xTicks = ticks(scene.x, frame.width / (widest(ticks(scene.x, 6)) + 28));
+
+    this.root.dataset.plot = scene.name;
+    this.title.textContent = scene.title;
+    update(this.picture, {
+      height: MARGIN.top + tall + MARGIN.bottom,
+      "aria-label": `${scene.title}: ${scene.y.label} against ${scene.x.label}`,
+    });
+    update(this.marks, { ...frame, viewBox: Object.values(frame).join(" ") });
+    this.axes.replaceChildren(svg("rect", { class: "frame", ...frame }), ...this.#gridAndTicks(xTicks, yTicks));
+  }
+
+  #gridAndTicks(xTicks, yTicks) {
     const { x, y, scene } = this;
     const crisp = (pixel) => Math.round(pixel) + 0.5;
     const lines = [

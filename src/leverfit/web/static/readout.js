@@ -1,5 +1,5 @@
 // A figure's numbers and verdict, for the eye at once and for screen readers when the reader pauses.
-import { html, reconcile } from "./dom.js";
+import { html, reconcile, write } from "./dom.js";
 
 const PAUSE = 400;
 
@@ -18,11 +18,11 @@ export class Readout {
     const opening = !this.values.children.length;
     const pairs = Object.entries(values);
     reconcile(this.values, pairs, () => html("div", {}, html("dt"), html("dd")), (pair, texts) =>
-      texts.forEach((text, at) => (pair.children[at].textContent = text)),
+      texts.forEach((text, at) => write(pair.children[at], text)),
     );
-    this.badge.textContent = badge?.text ?? "";
+    write(this.badge, badge?.text ?? "");
     this.badge.dataset.good = badge?.good;
-    this.remark.textContent = remark;
+    write(this.remark, remark);
     if (opening) return;
     const words = [...pairs.map((pair) => pair.join(" ")), badge?.text, remark].filter(Boolean).join(", ");
     clearTimeout(this.#timer);
