@@ -35,7 +35,7 @@ WEIGHT, SCORE, REFUSED, VALUES = range(4)
 
 STRIDE = 256  # rows between copies; also the furthest that a restart reaches back
 RING = 4 * STRIDE
-WINDOWS_PER_REBUILD = 8
+WINDOWS_PER_REBUILD = 32
 TRUSTED_SHARE = 2.0**-8  # a window's pivot may fall to this share of its peak before it is rebuilt
 LEAST_WEIGHT, GREATEST_WEIGHT = 1e-50, 1e50
 FADED = 1e-290  # the least weight that a rotation can take out
