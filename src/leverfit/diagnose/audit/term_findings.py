@@ -86,7 +86,7 @@ def fragility_finding(found: Fragility, asked: bool) -> Finding | None:
     )
     if surprise <= _SURPRISES[0]:
         message += "That is usual for a p-value of this size. "
-    shrinks = lost.coef / fit.coef[at] < 2 / 3
+    shrinks = lost.coef / fit.coef[at] < 1 / 3
     serious = bool(surprise > _SURPRISES[1] and fit.p[at] < _CLEAR and shrinks)
     change = "sign" if lost is found.sign else "significance"
     command = advice.dropping(fit, lost.rows, f"lf.audit(fit, term={found.term!r}).fragility.{change}.rows")
