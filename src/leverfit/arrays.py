@@ -37,3 +37,11 @@ def as_real(values: Any, name: str) -> NDArray[Any]:
             f"{name} must hold real numbers, not {array.dtype}. For text or dates, use a formula and a table."
         )
     return array
+
+
+def union(*positions: Any) -> Integers:
+    """The distinct positions, ascending. NumPy's own hashes integers, which is far slower than this sort."""
+    merged = np.sort(np.concatenate([np.asarray(each, np.int64) for each in positions]))
+    first = np.ones(len(merged), bool)
+    np.not_equal(merged[1:], merged[:-1], out=first[1:])
+    return merged[first]

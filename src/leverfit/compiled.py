@@ -17,3 +17,17 @@ def kernel(function: Callable[..., Any]) -> Any:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package nor the user's cache folder is writable
         return numba.njit(**options)(function)
+
+
+def lean(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing, and so need not count references to the arrays that it is passed."""
+    compiled = kernel(function)
+    compiled.targetoptions.update(_nrt=False, no_cfunc_wrapper=True)
+    return compiled
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """A lean kernel that only other kernels call, into which it is inlined."""
+    compiled = lean(function)
+    compiled.targetoptions.update(no_cpython_wrapper=True, forceinline=True)
+    return compiled

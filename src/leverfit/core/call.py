@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from leverfit.arrays import Integers
+from leverfit.arrays import Integers, union
 from leverfit.data.source import ReadOptions, Source
 
 PLAIN = ReadOptions()
@@ -54,7 +54,7 @@ class Call:
         options: dict[str, Any] = asdict(request.options)
         codes = [*options.pop("na"), *na]
         options |= {"weights": request.weights, "id": request.id, "se": se or self.se}
-        if len(positions := np.union1d(self.dropped, np.asarray(drop, np.int64))):
+        if len(positions := union(self.dropped, drop)):
             labels = [str(label) for label in self.source.labels(positions)]
             if request.id and not self._identify(labels, positions):
                 return None
@@ -74,7 +74,7 @@ class Call:
 
     def _identify(self, labels: list[str], positions: Integers) -> bool:
         try:
-            return np.array_equal(np.unique(self.source.positions_of(labels)), positions)
+            return np.array_equal(union(self.source.positions_of(labels)), positions)
         except ValueError:
             return False
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from leverfit.arrays import Integers, read_only
+from leverfit.arrays import Integers, read_only, union
 from leverfit.core.block import Block, joined
 from leverfit.core.fingerprint import Fingerprints
 from leverfit.core.reader import ON_REQUEST, ZERO_WEIGHT, Coder, Screen, encode, sliced, spans
@@ -210,7 +210,7 @@ class Design:
 
     def take(self, positions: Integers) -> Block:
         """Those of these rows that the fit uses, in memory and in row order."""
-        wanted = np.unique(positions)
+        wanted = union(positions)
         if self.held is None and not len(wanted):
             weights = None if self.screen.weights is None else np.empty(0)
             return Block([np.empty((0, len(self.coder.names)))], np.empty(0), weights, wanted)
@@ -227,11 +227,11 @@ class Design:
         return block.subset(np.sort(rng.permutation(block.size)[:size])) if block.size > size else block
 
     def without(self, positions: Integers) -> "Design":
-        screen = replace(self.screen, dropped=np.union1d(self.screen.dropped, positions))
+        screen = replace(self.screen, dropped=union(self.screen.dropped, positions))
         if self.held is None:
             return Design(self.source, self.coder, screen, self.fingerprints)
         kept = np.ones(self.held.size, bool)
-        kept[_places(np.unique(positions), self.held.rows)] = False
+        kept[_places(screen.dropped, self.held.rows)] = False
         left_out = self.left_out + Counter({ON_REQUEST: self.held.size - int(kept.sum())})
         return Design(self.source, self.coder, screen, self.fingerprints, self.held.subset(kept), left_out)
 

@@ -156,7 +156,8 @@ class Fit(Result):
     @lazy
     def cov(self) -> Floats:
         (meat, pinned), b = self._robust, self.solution.term_whitener
-        cov = self.sigma**2 * (b @ b.T if meat is None else b @ meat @ b.T)
+        with np.errstate(over="ignore"):
+            cov = self.sigma**2 * (b @ b.T if meat is None else b @ meat @ b.T)
         undefined = ~self.solution.kept | pinned
         cov[undefined] = cov[:, undefined] = np.nan
         return read_only(cov)

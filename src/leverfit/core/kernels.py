@@ -14,8 +14,10 @@ from leverfit.arrays import Floats, Integers
 from leverfit.compiled import kernel
 from leverfit.core.block import Block
 from leverfit.core.doubled import Doubled
-from leverfit.core.simd import LANES, float_at, fused, lanes_at, load, splat, store, total
+from leverfit.simd import MOST_LANES, aligned_zeros, float_at, fused, sources, store, total
 
+LANES = MOST_LANES
+load, load_address, splat = sources(LANES)
 ROWS = 512
 PITCH = ROWS + 8  # off a power of two, or the columns would share cache sets
 GROUP = 4 * LANES
@@ -53,8 +55,7 @@ def _padded(columns: int) -> int:
 
 
 def _tile(columns: int) -> Floats:
-    memory = np.zeros(_padded(columns) * PITCH + 8)
-    return memory[-memory.ctypes.data % 64 // 8 :]
+    return aligned_zeros(_padded(columns) * PITCH)
 
 
 def _mirrored(upper: Floats, size: int) -> Floats:
@@ -87,7 +88,7 @@ def _fill(layout: Integers, shift: Floats, start: int, rows: int, roots: Floats,
         if step == 8:
             done = whole
             for r in range(0, whole, LANES):
-                store(tile, j * PITCH + r, lanes_at(address + 8 * r) - splat(s))
+                store(tile, j * PITCH + r, load_address(address + 8 * r) - splat(s))
         for r in range(done, rows):
             tile[np.uintp(j * PITCH + r)] = float_at(address + step * r) - s
     for j in range(len(shift)):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from leverfit.arrays import Floats, as_real
+from leverfit.arrays import Floats, as_real, union
 from leverfit.core.call import PLAIN, Request
 from leverfit.core.design import Design, located
 from leverfit.core.fit import Fit, fit_design
@@ -99,7 +99,7 @@ def fit_formula(
     screen = Screen(weight_column or _own_weights(weights, source))
     encoder = _learn(model, source, screen)
     if drop:
-        screen = replace(screen, dropped=np.unique(source.positions_of(drop)))
+        screen = replace(screen, dropped=union(source.positions_of(drop)))
     if isinstance(data, str | os.PathLike):
         file = os.fsdecode(data)
     request = Request(text, file if weights is named else None, named, id, options)

@@ -39,6 +39,8 @@ class Influence(Result):
     """All rows for data in memory; else the `KEPT_ROWS` most influential, and the extreme ones."""
     other_press: float = 0.0
     """The share of `press` from the rows not in `known`."""
+    known_block: Block | None = None
+    """The rows of `known`, for data beyond memory."""
 
     view = "influence"
     exported = ("rows", "labels", "terms", *MEASURES, "dfbetas", "press")
@@ -92,9 +94,16 @@ class Influence(Result):
 
     def leading(self, amount: int = 10) -> tuple[Block, Deletions]:
         """The rows of largest Cook's distance (of largest leverage in an exact fit), in row order."""
-        positions = _positions(self.known, _largest(self.known, amount))
-        block = self.fit.design.take(positions)
+        places = self._ranking[:amount] if amount <= KEPT_ROWS else _largest(self.known, amount)
+        if self.known_block is None:
+            block = self.fit.design.take(_positions(self.known, places))
+        else:
+            block = self.known_block.subset(np.sort(places))
         return block, self.measurer(block)
+
+    @lazy
+    def _ranking(self) -> Integers:
+        return _largest(self.known, KEPT_ROWS)
 
     def table(self) -> Any:
         return self.fit.source.frame({name: getattr(self, name) for name in MEASURES}, self.rows)
@@ -156,7 +165,7 @@ def influence(fit: Fit) -> Influence:
         )
         known = Deletions.of(solution, fit.n, block)
         extremes = resolve(design, solution, block.subset(known.cancelling()))
-        return Influence(fit, replace(known, extremes=extremes), other_press)
+        return Influence(fit, replace(known, extremes=extremes), other_press, block)
     known = _every_row(fit)
     if _may_cancel(known) and (cancelling := known.cancelling()).any():
         known = replace(known, extremes=resolve(design, solution, design.take(fit.rows[cancelling])))
@@ -187,9 +196,10 @@ def _positions(measures: Deletions, places: Integers) -> Integers:
 
 def _largest(measures: Deletions, amount: int) -> Integers:
     """The places of the most influential rows; of equals, the first."""
-    key = np.nan_to_num(measures.cooks if measures.solution.sse else measures.leverage, nan=-1.0)
-    if amount >= len(key):
-        return np.arange(len(key))
+    key = np.fmax(measures.cooks if measures.solution.sse else measures.leverage, -1)
+    amount = min(amount, len(key))
+    if not amount:
+        return np.empty(0, np.int64)
     places = np.flatnonzero(key >= np.partition(key, -amount)[-amount])
     return places[np.argsort(-key[places], kind="stable")[:amount]]
 

@@ -12,8 +12,8 @@ from math import copysign, log, sqrt
 import numpy as np
 
 from leverfit.arrays import EPSILON, Floats
+from leverfit.compiled import inner
 from leverfit.stream.factor import PIVOT, TALLY, VANISHED, Y_SIZE, Y_SPREAD, features, freedom
-from leverfit.stream.lanes import inner
 
 BLUNDER_LIMIT = 4.4172  # P(|z| > limit) = 1e-5
 CHANGE_LIMIT = 15.0

@@ -12,6 +12,8 @@ OLDER and NEWER are earlier copies of the reported fit, from which `remove` repl
 import numpy as np
 
 from leverfit.arrays import Floats
+from leverfit.compiled import inner, lean
+from leverfit.simd import store
 from leverfit.stream import factor, record
 from leverfit.stream.alarms import (
     BLUNDER_LIMIT,
@@ -23,7 +25,7 @@ from leverfit.stream.alarms import (
     stands_out,
 )
 from leverfit.stream.factor import CLOCK, COUNT, FIRST, FOUND, PIVOT, ROW, TALLY, WARY
-from leverfit.stream.lanes import LANES, inner, lean, load, store
+from leverfit.stream.lanes import LANES, load
 from leverfit.stream.steps import BLUNDER, CHANGE, MEASURES
 
 PLAIN, GUARDED, OLDER, NEWER, WORK = range(5)

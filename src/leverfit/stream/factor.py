@@ -20,20 +20,10 @@ from typing import Any
 import numpy as np
 
 from leverfit.arrays import EPSILON, Floats
+from leverfit.compiled import inner, lean
 from leverfit.core import rank
-from leverfit.stream.lanes import (
-    LANES,
-    between,
-    inner,
-    lane,
-    larger,
-    lean,
-    load,
-    store,
-    total,
-    with_lane,
-    zeros,
-)
+from leverfit.simd import between, lane, larger, store, total, with_lane
+from leverfit.stream.lanes import LANES, load, splat
 
 is_aliased = inner(rank.is_aliased)
 is_exact = inner(rank.is_exact)
@@ -117,7 +107,7 @@ def back_substitute(fit: Floats, work: Floats, last: int) -> None:
         start = block * LANES
         solved = load(work, SOLUTION, start)
         if start + LANES <= last:
-            first = second = third = fourth = zeros()
+            first = second = third = fourth = splat(0.0)
             for k in range(last & -LANES, start, -LANES):  # the latest known comes last, so tiles overlap
                 known = load(work, SOLUTION, k)
                 first = first + load(fit, UPPER + start, k) * known
@@ -138,8 +128,8 @@ def back_substitute(fit: Floats, work: Floats, last: int) -> None:
 def solve(fit: Floats, work: Floats, column: int) -> None:
     """Put in the SOLUTION row the coefficients of a column on those before it, and then -1."""
     for k in range(0, column + 1, LANES):
-        ones = with_lane(zeros(), -1.0, column % LANES)
-        store(work, SOLUTION, k, ones if k + LANES > column else zeros())
+        ones = with_lane(splat(0.0), -1.0, column % LANES)
+        store(work, SOLUTION, k, ones if k + LANES > column else splat(0.0))
     back_substitute(fit, work, column)
 
 
@@ -194,7 +184,7 @@ def _plan(fit: Floats, work: Floats, own: float, shared: float) -> float:
     for k in range(0, p + 1, LANES):
         z, pivot = load(work, Z, k), load(fit, PIVOT, k)
         ratio = between(z / pivot, 0, p - k)
-        before = after = zeros()
+        before = after = splat(0.0)
         for j in range(LANES):
             before = with_lane(before, own + shared, j)
             shared += lane(ratio * z, j)

@@ -5,9 +5,11 @@ from math import sqrt
 import numpy as np
 
 from leverfit.arrays import EPSILON, Floats
+from leverfit.compiled import inner, lean
+from leverfit.simd import larger, total
 from leverfit.stream import factor
 from leverfit.stream.factor import FOUND, SOLUTION, TALLY, index
-from leverfit.stream.lanes import LANES, inner, larger, lean, load, total, zeros
+from leverfit.stream.lanes import LANES, load, splat
 from leverfit.stream.steps import MEASURES
 
 PREDICTED_RESIDUAL, LEVERAGE, RESIDUAL, RECURSIVE_RESIDUAL, FIT_SHIFT, SCORE, FLAG = range(MEASURES)
@@ -39,10 +41,10 @@ def write_measures(fit: Floats, work: Floats, weight: float, out: Floats, i: int
 def write_coef(fit: Floats, work: Floats, out: Floats, i: int) -> None:
     p, first = factor.features(fit), MEASURES + int(fit[TALLY, factor.INTERCEPT])
     factor.solve(fit, work, p)
-    high = low = size = zeros()
+    high = low = size = splat(0.0)
     for k in range(0, p + 1, LANES):
         terms = load(work, SOLUTION, k) * load(fit, factor.MEAN, k)
-        high, size = high - terms, size + larger(terms, zeros() - terms)
+        high, size = high - terms, size + larger(terms, splat(0.0) - terms)
         low = low - load(work, SOLUTION, k) * load(fit, factor.MEAN_LOW, k)
     intercept = total(high) + total(low)  # if there is none, the first slope overwrites it
     out[i, MEASURES] = 0.0 if abs(intercept) <= 2 * EPSILON * total(size) else intercept

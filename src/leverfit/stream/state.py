@@ -8,8 +8,9 @@ import numpy as np
 
 from leverfit.arrays import Floats, Integers
 from leverfit.errors import InputError
+from leverfit.simd import aligned_zeros
 from leverfit.stream import engine, factor
-from leverfit.stream.lanes import aligned_zeros, padded
+from leverfit.stream.lanes import padded
 
 MOST_FEATURES = 2_000
 MOST_WINDOW_CELLS = 2**28  # 2 GiB
