@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 
 DASH = "–"
+LISTED = 7
+"""The most items that `listing` spells out by default."""
 # Control characters and bidirectional overrides, which a terminal would obey.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -38,10 +40,11 @@ def count(amount: int, noun: str, plural: str | None = None) -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 
 
-def listing(items: Sequence[object], total: int | None = None, most: int = 6) -> str:
+def listing(items: Sequence[object], total: int | None = None, most: int = LISTED - 1) -> str:
     """'a, b and c', or 'a, b and 7 more'. `total` counts the items when only the first are given."""
-    words = [str(item) for item in items[:most]]
-    if (rest := (len(items) if total is None else total) - len(words)) > 0:
+    total = len(items) if total is None else total
+    words = [str(item) for item in items[: most + (total == most + 1)]]  # '1 more' would save nothing
+    if (rest := total - len(words)) > 0:
         words.append(f"{rest:,} more")
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 

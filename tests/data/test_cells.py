@@ -51,6 +51,7 @@ MEANINGS = [
     ([" a", "a ", "NA", "None", "-", "Na"], ["a", "a", None, "None", "-", "Na"]),
     (["EU", "NA", "AS"], ["EU", "NA", "AS"]),
     (["male", "Male", "Male", "MALE"], ["Male"] * 4),
+    (["prof", "prof.", "ｐｒｏｆ", "prof"], ["prof"] * 4),
     (["caf\u00e9", "cafe\u0301"], ["café"] * 2),
     (["TRUE", "TRUE", "false", "True"], ["TRUE", "TRUE", "false", "TRUE"]),
     (["Civic", "Golf", "Polo", "Clio", "911"], ["Civic", "Golf", "Polo", "Clio", "911"]),

@@ -271,6 +271,11 @@ class Fit(Result):
         return tuple(notes)
 
 
+def require_fit(value: object, function: str) -> None:
+    if not isinstance(value, Fit):
+        raise InputError(f"{function} takes the result of leverfit.ols, not {type(value).__name__}.")
+
+
 def _correlation(line: Solution) -> float:
     sst = line.sse + line.explained
     return math.copysign((line.explained / sst) ** 0.5, line.coef[-1]) if sst else math.nan

@@ -68,7 +68,7 @@ def _layout(block: Block) -> Integers:
     return np.array(
         [
             (address + column * piece.strides[1], piece.strides[0])
-            for piece in (*block.pieces, block.y[:, None])
+            for piece in map(np.asarray, (*block.pieces, block.y[:, None]))
             for address in [piece.ctypes.data]
             for column in range(piece.shape[1])
         ]

@@ -43,7 +43,7 @@ def upper_root(meat: Floats) -> Floats:
     """An upper triangular U with U Uᵀ = meat, which may be singular."""
     values, vectors = np.linalg.eigh(meat)
     root = vectors * np.sqrt(np.maximum(values, 0))
-    return np.linalg.qr(root[::-1].T, mode="r").T[::-1, ::-1]
+    return np.linalg.qr(root[::-1].T).R.T[::-1, ::-1]
 
 
 def _share(

@@ -11,7 +11,7 @@ import numpy as np
 from leverfit.arrays import EPSILON, Floats, as_real
 from leverfit.core.block import Block
 from leverfit.core.doubled import Doubled
-from leverfit.core.fit import Fit
+from leverfit.core.fit import Fit, require_fit
 from leverfit.core.solution import Solution
 from leverfit.errors import InputError
 from leverfit.result import Result
@@ -42,6 +42,7 @@ class Score(Result):
 
 def score(fit: Fit, coef: Any) -> Score:
     """Judge coefficients, one for each of `fit.terms`, on the fit's rows."""
+    require_fit(fit, "score")
     values = as_real(coef, "coef").astype(float)
     if values.shape != fit.coef.shape or not (np.abs(values) < 1e150).all():
         raise InputError(f"coef must be {len(fit.terms)} finite numbers, for {listing(fit.terms)}.")

@@ -9,8 +9,10 @@ show, and the careful route repeats the same steps with 29 digits.
 import math
 from collections.abc import Sequence
 from operator import mul, truediv
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leverfit.arrays import EPSILON, Floats, Mask
 from leverfit.core.doubled import Doubled, doubled_gram
@@ -71,7 +73,7 @@ def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
     return Solution(intercept, shift, values, kept, contrast, whitener, root_sse**2, explained, norms, False)
 
 
-def _inverted(upper: Floats) -> Floats:
+def _inverted(upper: NDArray[Any]) -> NDArray[Any]:
     """By halves when large: NumPy's own inverse does not know a triangle, and works 8 times as hard."""
     if (half := len(upper) // 2) < 32:
         return np.linalg.inv(upper)

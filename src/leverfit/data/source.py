@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from leverfit.arrays import Floats, Integers
 from leverfit.data.labels import as_list, as_series, find_labels
+from leverfit.wording import LISTED, listing
 
 T = TypeVar("T")
 
@@ -115,6 +116,11 @@ class Source(ABC):
     def labels(self, positions: Integers) -> Sequence[Any]:
         """The user's own labels for these rows. A streamed source may need a pass, so ask once."""
         return as_list(self.label_array(np.asarray(positions, np.int64)))
+
+    def name_rows(self, positions: Integers) -> str:
+        """Rows in a sentence: 'lines 12 and 21', or the first few and how many more."""
+        plural = "s" * (len(positions) > 1 and self.label_name in ("row", "line"))
+        return f"{self.label_name}{plural} {listing(self.labels(positions[:LISTED]), len(positions))}"
 
     def positions_of(self, labels: Sequence[str]) -> Integers:
         """The rows that carry these labels, as typed on a command line. An unknown label is an error."""

@@ -9,12 +9,11 @@ import numpy as np
 
 from leverfit.arrays import Floats, Integers, read_only
 from leverfit.core.block import Block, joined
-from leverfit.core.fit import Fit
+from leverfit.core.fit import Fit, require_fit
 from leverfit.core.solution import Solution
 from leverfit.diagnose.deletion import MEASURES, Deletions, resolve
 from leverfit.lazy import lazy
 from leverfit.result import Result, plain
-from leverfit.wording import count, listing
 
 KEPT_ROWS = 1000
 """How many of the most influential rows are kept from data beyond memory."""
@@ -135,29 +134,20 @@ class Influence(Result):
         elif fit.df_resid == 1:
             notes.append("Without any one row the fit is exact, so the studentized measures are undefined.")
         if extremes is not None:
+            name = fit.source.name_rows
             if len(alone := extremes.positions[extremes.complement == 0]):
                 notes.append(
-                    f"Leverage is 1 at {self._named(alone)}. Such a row alone determines a coefficient, so "
+                    f"Leverage is 1 at {name(alone)}. Such a row alone determines a coefficient, so "
                     "its deletion measures and PRESS are undefined."
                 )
             if fit.sse and fit.df_resid > 1 and len(sole := extremes.positions[extremes.remaining_sse == 0]):
-                notes.append(
-                    f"Without {self._named(sole)} the fit is exact, so it has no studentized measures."
-                )
+                notes.append(f"Without {name(sole)} the fit is exact, so it has no studentized measures.")
         return tuple(notes)
-
-    def _named(self, positions: Integers) -> str:
-        source = self.fit.source
-        labels = listing(source.labels(positions[:6]), len(positions))
-        return (
-            f"{source.label_name} {labels}"
-            if len(positions) == 1
-            else f"{count(len(positions), 'row')} ({source.label_name} {labels})"
-        )
 
 
 def influence(fit: Fit) -> Influence:
     """Each row's leverage, residuals and deletion measures, with no refit."""
+    require_fit(fit, "influence")
     design, solution = fit.design, fit.solution
     if design.streamed:
         block, other_press = design.reduce(

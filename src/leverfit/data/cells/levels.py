@@ -11,6 +11,7 @@ from leverfit.wording import listing
 
 FEW_LEVELS = 12
 """More distinct numbers than this are measurements, not names."""
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 
 
 class LevelReader:
@@ -20,9 +21,9 @@ class LevelReader:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        """Each level's spelling by its folded case: the commonest in the head, else the first met."""
+        """Each level's spelling by its folded form: the commonest in the head, else the first met."""
         return {
-            text.casefold(): _composed(text) for text, _ in reversed(Counter(self.column.head).most_common())
+            _folded(text): _composed(text) for text, _ in reversed(Counter(self.column.head).most_common())
         }
 
     def read(self, text: str) -> str | None:
@@ -40,18 +41,18 @@ class LevelReader:
             self.column.note(f"In {{}}, read {text!r} as missing, not as a category.")
             return None
         self._count_level(text)
-        usual = self._spellings.setdefault(folded := text.casefold(), text)
+        usual = self._spellings.setdefault(folded := _folded(text), text)
         if usual == text:
             return text
         pair = listing(sorted([repr(usual), repr(text)]))
         if self.column.role == "categorical":
-            self.column.note(f"In {{}}, {pair} differ only in case, and were kept apart.")
+            self.column.note(f"In {{}}, {pair} differ only in case or form, and were kept apart.")
             return text
         if folded != "no" and (
             len(folded) < 3 or len(set(folded)) < 2 or (_is_mixed(text) and _is_mixed(usual))
         ):
             raise CellError(  # as with the genotypes AA and Aa, or mPa and MPa, case may be the whole meaning
-                f"{pair} in column {self.column.name!r} differ only in case. "
+                f"{pair} in column {self.column.name!r} differ only in case or form. "
                 f"Spell them alike, or write C({self.column.in_formula}) to keep them apart."
             )
         self.column.note(
@@ -76,6 +77,11 @@ class LevelReader:
 
 def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
+
+
+def _folded(text: str) -> str:
+    """What is left when case, full-width forms and a closing full stop are set aside."""
+    return text.translate(_NARROW).casefold().removesuffix(".")
 
 
 def _is_mixed(text: str) -> bool:

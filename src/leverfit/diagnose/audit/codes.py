@@ -17,7 +17,7 @@ from leverfit.core.reader import Screen
 from leverfit.data.source import Batch, Categories
 from leverfit.diagnose.audit import advice
 from leverfit.diagnose.audit.effect import Effect
-from leverfit.diagnose.audit.finding import Finding, named, percent, value
+from leverfit.diagnose.audit.finding import Finding, percent, value
 from leverfit.diagnose.form.curvature import variables_of
 from leverfit.diagnose.unmask import Unmasked
 from leverfit.wording import count, listing
@@ -85,7 +85,7 @@ def code_finding(unmasked: Unmasked, sample: Block, focus: int | None) -> Findin
         f"{listing(texts)} {'looks like a code' if len(texts) == 1 else 'look like codes'} for a missing "
         f"value, in {listing(list(dict.fromkeys(code.column for code in codes)))}: the other values of "
         f"{first.column} run from {value(first.others[0], 5)} to {value(first.others[1], 5)}. That is "
-        f"{count(len(rows), 'row')} ({percent(len(rows) / fit.n)}; {named(fit, rows)}). "
+        f"{count(len(rows), 'row')} ({percent(len(rows) / fit.n)}; {fit.source.name_rows(rows)}). "
         f"{effect.sentence(them)} The other checks mean little until this is settled. "
     )
     if shared or fit.formula is None:

@@ -3,11 +3,8 @@
 from dataclasses import dataclass, field
 
 from leverfit.arrays import Integers
-from leverfit.core.fit import Fit
 from leverfit.core.reader import NO_ROWS
-from leverfit.wording import listing, number
-
-_NAMED = 6
+from leverfit.wording import number
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +18,6 @@ class Finding:
     """The term that it bears on most."""
     command: str | None = None
     """What to run next: a shell command for a file, else a line of Python."""
-
-
-def named(fit: Fit, rows: Integers) -> str:
-    """'lines 12 and 21', by the user's own labels."""
-    name = fit.source.label_name
-    plural = "s" * (len(rows) > 1 and name in ("row", "line"))
-    return f"{name}{plural} {listing(fit.source.labels(rows[:_NAMED]), len(rows))}"
 
 
 def percent(share: float) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from leverfit import progress
 from leverfit.arrays import Integers
-from leverfit.core.fit import Fit
+from leverfit.core.fit import Fit, require_fit
 from leverfit.core.reader import NO_ROWS
 from leverfit.diagnose.audit.finding import Finding
 from leverfit.diagnose.audit.shape import Shape
@@ -22,7 +22,6 @@ from leverfit.diagnose.fragility.result import in_brief
 from leverfit.diagnose.influence import Influence, influence
 from leverfit.diagnose.unmask import Unmasked, unmask
 from leverfit.diagnose.unmask.result import LISTED_ROWS
-from leverfit.errors import InputError
 from leverfit.lazy import lazy
 from leverfit.result import Result, plain, presenter
 from leverfit.wording import count
@@ -122,8 +121,7 @@ def audit(fit: Fit, *, term: str | None = None, seed: int = 0) -> Audit:
 
     `term` is the coefficient that matters most to you. Under 1 sound data set in 10 gets a serious finding.
     """
-    if not isinstance(fit, Fit):
-        raise InputError(f"audit takes the result of leverfit.ols, not {type(fit).__name__}.")
+    require_fit(fit, "audit")
     focus = None if term is None else place_of(fit, term)
     unmasked = unmask(fit, seed=seed)
     progress.report("Measuring each row's influence")

@@ -7,7 +7,7 @@ from leverfit.core.block import Block
 from leverfit.core.fit import Fit
 from leverfit.diagnose.audit import advice
 from leverfit.diagnose.audit.effect import Effect
-from leverfit.diagnose.audit.finding import Finding, named, percent, value
+from leverfit.diagnose.audit.finding import Finding, percent, value
 from leverfit.diagnose.audit.form_findings import remedy_of
 from leverfit.diagnose.audit.shape import Shape
 from leverfit.diagnose.influence import Influence
@@ -31,7 +31,7 @@ def outlier_finding(unmasked: Unmasked, effect: Effect, rows: Integers, sample: 
     distance = f"{low if low == high else f'{low} to {high}'} robust SDs {side} the fit of the rest"
     share = f"{percent(len(rows) / fit.n)}; " * (len(rows) > 6)
     message = (
-        f"{count(len(rows), 'row')} ({share}{named(fit, rows)}) {'lies' if one else 'lie'} "
+        f"{count(len(rows), 'row')} ({share}{fit.source.name_rows(rows)}) {'lies' if one else 'lie'} "
         f"{distance if unmasked.scale else 'off the exact fit of the rest'}.{_location(fit, rows, sample)} "
         f"{effect.sentence(them)}"
     )
@@ -88,7 +88,7 @@ def suspect_finding(unmasked: Unmasked, focus: int | None) -> Finding | None:
     if effect.moves.max() < 2.5:
         return None
     message = (
-        f"{count(len(rows), 'row')} ({named(fit, rows)}) lie over {SUSPECT} robust SDs from the fit of the "
+        f"{count(len(rows), 'row')} ({fit.source.name_rows(rows)}) lie over {SUSPECT} robust SDs from the fit of the "
         f"rest. In {count(fit.n, 'row')} that can be chance, but the fit depends on them. "
         f"{effect.sentence('them')} To see that fit:"
     )
@@ -115,7 +115,7 @@ def tail_finding(unmasked: Unmasked, shape: Shape, apart: Integers, focus: int |
     if telling := effect.moves.max() > 1 or effect.refit.sse < fit.sse / 2:
         held = percent(1 - effect.refit.sse / fit.sse)
         message += (
-            f" The farthest ({named(fit, rows)}) {'holds' if len(rows) == 1 else 'hold'} {held} of the "
+            f" The farthest ({fit.source.name_rows(rows)}) {'holds' if len(rows) == 1 else 'hold'} {held} of the "
             f"squared error. {effect.sentence(them)}"
         )
     wrong_scale = shape.remedy is not None and shape.remedy.decisive
@@ -146,7 +146,7 @@ def leverage_finding(influence: Influence, told: Integers) -> Finding | None:
     row, at = np.unravel_index(shares.argmax(), shares.shape)
     term, alone, rows = fit.design.coder.names[at], leverage[row] > 0.999, rows[row, None]
     message = (
-        f"One row ({named(fit, rows)}) {'sets' if alone else 'largely sets'} the coefficient of {term}: its "
+        f"One row ({fit.source.name_rows(rows)}) {'sets' if alone else 'largely sets'} the coefficient of {term}: its "
         f"value there, {value(block.matrix()[row, at])}, is so far from the rest that the fit follows it "
         f"(leverage {number(leverage[row], 3)}) and the other rows can hardly check it. To see the fit "
         "without it:"

@@ -9,7 +9,7 @@ from leverfit.core.fit import Fit
 from leverfit.core.inference import critical_t
 from leverfit.diagnose.audit import advice
 from leverfit.diagnose.audit.effect import slopes_of
-from leverfit.diagnose.audit.finding import Finding, named, percent
+from leverfit.diagnose.audit.finding import Finding, percent
 from leverfit.diagnose.form import Form
 from leverfit.diagnose.form.curvature import stands_alone, variables_of
 from leverfit.diagnose.fragility import LEVEL, Fragility
@@ -80,7 +80,7 @@ def fragility_finding(found: Fragility, asked: bool) -> Finding | None:
     share = f"{percent(lost.size / fit.n)}; " * (lost.size > 6)
     message = (
         f"The significance of {found.term} rests on {count(lost.size, 'row')} "
-        f"({share}{named(fit, lost.rows)}): without {them} its coefficient goes from "
+        f"({share}{fit.source.name_rows(lost.rows)}): without {them} its coefficient goes from "
         f"{number(fit.coef[at], 3)} (p {p_value(fit.p[at])}) to {number(lost.coef, 3)} (p "
         f"{p_value(lost.p)}). "
     )

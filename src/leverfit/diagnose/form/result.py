@@ -9,11 +9,10 @@ import numpy as np
 from leverfit import progress
 from leverfit.arrays import Floats, read_only
 from leverfit.core.doubled import Doubled
-from leverfit.core.fit import Fit
+from leverfit.core.fit import Fit, require_fit
 from leverfit.diagnose.form.curvature import MOST_BENDS, Bend, find_bends
 from leverfit.diagnose.form.excerpt import Excerpt, sampled
 from leverfit.diagnose.form.sums import classical_tests
-from leverfit.errors import InputError
 from leverfit.lazy import lazy
 from leverfit.result import Result
 
@@ -97,8 +96,7 @@ class Form(Result):
 
 def check_form(fit: Fit, *, seed: int = 0) -> Form:
     """Test for curvature, unequal variance and patterns in row order, and measure collinearity."""
-    if not isinstance(fit, Fit):
-        raise InputError(f"check_form takes the result of leverfit.ols, not {type(fit).__name__}.")
+    require_fit(fit, "check_form")
     excerpt = Excerpt.of(fit, sampled(fit, seed))
     return form_of(excerpt, find_bends(excerpt)[0])
 

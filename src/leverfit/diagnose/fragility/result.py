@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from leverfit.arrays import Floats, Integers
-from leverfit.core.fit import Fit
+from leverfit.core.fit import Fit, require_fit
 from leverfit.diagnose.fragility.goal import LEVEL, Goal
 from leverfit.diagnose.fragility.pool import direction_of
 from leverfit.diagnose.fragility.search import Overturn, Search
@@ -112,8 +112,7 @@ def fragility(fit: Fit, term: str, *, seed: int = 0) -> Fragility:
     Each set is confirmed by a real refit, so its size is an upper bound on the true minimum. The search drops
     at most half of the rows, and none that a coefficient needs in order to be determined.
     """
-    if not isinstance(fit, Fit):
-        raise InputError(f"fragility takes the result of leverfit.ols, not {type(fit).__name__}.")
+    require_fit(fit, "fragility")
     place = place_of(fit, term)
     return overturn(fit, place, unmask(fit, seed=seed) if fit.rank <= MOST_COLUMNS else None, fit.n // 2)
 

@@ -11,7 +11,7 @@ import numpy as np
 from leverfit import progress
 from leverfit.arrays import Floats, Integers, read_only
 from leverfit.core.block import Block
-from leverfit.core.fit import Fit
+from leverfit.core.fit import Fit, require_fit
 from leverfit.core.threads import one_blas_thread
 from leverfit.diagnose.unmask.distance import central_ellipsoid, plain_columns
 from leverfit.diagnose.unmask.groups import find_groups
@@ -22,7 +22,7 @@ from leverfit.diagnose.unmask.starts import THOROUGH_RANK
 from leverfit.errors import InputError
 from leverfit.lazy import lazy
 from leverfit.result import Result, plain
-from leverfit.wording import count, listing, number
+from leverfit.wording import count, number
 
 MOST_COLUMNS = 1_200
 LISTED_ROWS = 2_000
@@ -133,9 +133,9 @@ class Unmasked(RowSets, Result):
         if len(self.unjudged) == fit.n:
             notes.append("There are too few rows beyond the coefficients to judge any of them.")
         elif len(self.unjudged):
-            labels = listing(fit.source.labels(self.unjudged[:6]), len(self.unjudged))
+            named = fit.source.name_rows(self.unjudged)
             notes.append(
-                f"{count(len(self.unjudged), 'row')} cannot be judged ({fit.source.label_name} {labels}): "
+                f"{count(len(self.unjudged), 'row')} cannot be judged ({named}): "
                 "too few other rows are alike in the predictors, as in a rare level of a category."
             )
         return tuple(notes)
@@ -176,8 +176,7 @@ def _unmask(fit: Fit, alpha: float, seed: int) -> Unmasked:
 
 
 def _check(fit: Fit, alpha: float, seed: int) -> None:
-    if not isinstance(fit, Fit):
-        raise InputError(f"unmask takes the result of leverfit.ols, not {type(fit).__name__}.")
+    require_fit(fit, "unmask")
     if not (isinstance(alpha, Real) and 0 < alpha < 1):
         raise InputError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
     if not (isinstance(seed, Integral) and seed >= 0):

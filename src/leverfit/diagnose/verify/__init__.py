@@ -8,7 +8,7 @@ import numpy as np
 
 from leverfit import progress
 from leverfit.arrays import Floats, read_only
-from leverfit.core.fit import Fit
+from leverfit.core.fit import Fit, require_fit
 from leverfit.diagnose.influence import influence
 from leverfit.diagnose.verify import checks
 from leverfit.diagnose.verify.checks import Check
@@ -58,8 +58,7 @@ class Verification(Result):
 
 def verify(fit: Fit) -> Verification:
     """Solve the fit's problem again by another method, and check what must hold at the answer."""
-    if not isinstance(fit, Fit):
-        raise InputError(f"verify takes the result of leverfit.ols, not {type(fit).__name__}.")
+    require_fit(fit, "verify")
     progress.report("Solving again by another method")
     deletions = influence(fit)
     rows, measures = deletions.leading(REFITS)

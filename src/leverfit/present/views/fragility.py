@@ -5,14 +5,12 @@ import numpy as np
 from leverfit.diagnose.fragility import LEVEL, Fragility
 from leverfit.present.document import Document, Grid, Heading, Paragraph
 from leverfit.present.views.fit import title
-from leverfit.wording import DASH, count, listing, number, p_value
-
-_NAMED = 6
+from leverfit.wording import DASH, LISTED, count, listing, number, p_value
 
 
 def describe(found: Fragility) -> Document:
     fit, at = found.fit, found.place
-    sets = [each.rows[:_NAMED] for each in found.changes.values() if each]
+    sets = [each.rows[:LISTED] for each in found.changes.values() if each]
     shown = np.unique(np.concatenate(sets)) if sets else np.empty(0, np.int64)
     labels = dict(zip(shown.tolist(), fit.source.labels(shown), strict=True))
     cells = []
@@ -20,7 +18,7 @@ def describe(found: Fragility) -> Document:
         if each is None:
             cells.append([name, "none found", *[DASH] * 4])
             continue
-        named = listing([labels[row] for row in each.rows[:_NAMED].tolist()], each.size)
+        named = listing([labels[row] for row in each.rows[:LISTED].tolist()], each.size)
         cells.append(
             [
                 name,

@@ -8,11 +8,10 @@ from leverfit.arrays import Integers
 from leverfit.diagnose.unmask import SUSPECT, Unmasked
 from leverfit.present.document import Document, Grid, Heading, Item, Paragraph
 from leverfit.present.views.fit import title
-from leverfit.wording import count, fixed, listing, number
+from leverfit.wording import LISTED, count, fixed, listing, number
 
 _GROUPS = 8
 _TERMS = 10
-_NAMED = 6
 
 
 def describe(found: Unmasked) -> Document:
@@ -23,11 +22,11 @@ def describe(found: Unmasked) -> Document:
         (found.suspects, "Suspects", f"beyond {SUSPECT} robust SDs, as about 1 sound row in 80 is"),
         (found.good_leverage, "Good leverage", "far out in the predictors, but in line with the majority"),
     ]
-    shown = np.unique(np.concatenate([rows[:_NAMED] for rows in (*groups, *(each[0] for each in others))]))
+    shown = np.unique(np.concatenate([rows[:LISTED] for rows in (*groups, *(each[0] for each in others))]))
     labels = dict(zip(shown.tolist(), source.labels(shown), strict=True))
 
     def named(rows: Integers) -> str:
-        return listing([labels[row] for row in rows[:_NAMED].tolist()], len(rows))
+        return listing([labels[row] for row in rows[:LISTED].tolist()], len(rows))
 
     document: Document = [Heading(f"Outliers of {title(found.fit)}"), Paragraph(_summary(found))]
     if groups:
