@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from leverfit.arrays import Integers
+from leverfit.arrays import Integers, union
 from leverfit.core.fit import Fit
 from leverfit.core.reader import NO_ROWS
 from leverfit.core.threads import in_parallel
@@ -65,7 +65,7 @@ class Drawing:
         lead, points = panel.name == LEAD, self._clouds[panel.name]
         size = float(np.interp(len(panel.rows), [100, 400, 2000], [4.5, 3.2, 2.2])) * (1 if lead else 0.8)
         outliers = panel.places(self._outliers)
-        ordinary = np.union1d(points.single, panel.places(self.leading))
+        ordinary = union(points.single, panel.places(self.leading))
         ordinary = ordinary[np.isin(ordinary, outliers, invert=True, kind="table")]
         for part, style, legend, symbol, radius in (
             (panel.at(panel.places(selected)), "purple halo", "selected", "circle", size + 5),

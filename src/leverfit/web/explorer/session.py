@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leverfit.arrays import Integers, read_only
+from leverfit.arrays import Integers, read_only, union
 from leverfit.core.design import Design
 from leverfit.core.fit import Fit, fit_design
 from leverfit.core.reader import NO_ROWS
@@ -109,7 +109,7 @@ class Session:
         panel = self._drawing.panels[messages.choice(message, "panel", self._drawing.panels)]
         left, right, bottom, top = messages.numbers(message, "box", (4,))
         inside = (left <= panel.x) & (panel.x <= right) & (bottom <= panel.y) & (panel.y <= top)
-        self._leave_out(_union(self.left_out, panel.rows[inside]))
+        self._leave_out(union(self.left_out, panel.rows[inside]))
 
     def _choose_term(self, message: Message) -> None:
         self._show_term(messages.index(message, "term", len(self.fit.terms)))
@@ -136,7 +136,7 @@ class Session:
             self._show_term(self.fit.terms.index(about))
 
     def _drop_finding(self, message: Message) -> None:
-        self._leave_out(_union(self.left_out, self._rows_of(self._finding(message))))
+        self._leave_out(union(self.left_out, self._rows_of(self._finding(message))))
 
     def _switch_own_line(self, message: Message) -> None:
         self._own_line = None if self._own_line else OwnLine(self._drawing)
@@ -177,11 +177,6 @@ class Session:
             "findings": self._audit and words.findings(self._audit, self._selected, self.left_out),
             "notes": self.fit.notes,
         }
-
-
-def _union(a: Integers, b: Integers) -> Integers:
-    both = np.sort(np.r_[a, b])
-    return both[np.diff(both, prepend=-1) > 0]
 
 
 def _in_memory(fit: Fit) -> Fit:
