@@ -1,9 +1,13 @@
 """Writing result tables as CSV or Parquet, in bounded memory."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain, takewhile
 from pathlib import Path
+from queue import Full, Queue
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -66,20 +70,35 @@ def _quoted(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(is_formula.fill_null(False), cells) if is_formula.any() else cells
 
 
+class _Unfailing(io.RawIOBase):
+    """Keeps a write's error instead of raising it.
+
+    When its sink fails, polars returns while its threads still call Python, and that can abort the process.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        try:
+            if self.error is None:
+                self.file.write(data)
+        except OSError as error:
+            self.error = error
+        return len(data)
+
+
 def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     """Polars pulls frames in its own threads. They are made in this one, which has progress and Ctrl-C."""
-    from concurrent.futures import ThreadPoolExecutor
-    from queue import Full, Queue
-
     first = next(frames)
+    sink: Any = _Unfailing(file)
     queue: Queue[pl.DataFrame | None] = Queue(2)
 
     def hand_over(frame: pl.DataFrame | None) -> None:
         while not writing.done():
-            try:
+            with suppress(Full):
                 return queue.put(frame, timeout=0.1)
-            except Full:
-                continue
         return writing.result()
 
     def source(*_: Any) -> Iterator[pl.DataFrame]:
@@ -88,16 +107,12 @@ def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
 
     with ThreadPoolExecutor(1) as writer:
         lazy = register_io_source(source, schema=first.schema)
-        writing = writer.submit(lazy.sink_parquet, file, compression="lz4", row_group_size=250_000)
+        writing = writer.submit(lazy.sink_parquet, sink, compression="lz4", row_group_size=250_000)
         try:
-            try:
-                for frame in chain([first], frames):
-                    hand_over(frame)
-            finally:
-                hand_over(None)
-            writing.result()
-        except pl.exceptions.PolarsError as error:
-            raise OSError(str(error).splitlines()[0]) from None
+            for frame in takewhile(lambda _: sink.error is None, chain([first], frames)):
+                hand_over(frame)
         finally:
-            if not queue.full():
-                queue.put(None)  # frees a source that is still waiting after the sink has failed
+            hand_over(None)
+        writing.result()
+    if sink.error:
+        raise sink.error

@@ -88,8 +88,8 @@ def suspect_finding(unmasked: Unmasked, focus: int | None) -> Finding | None:
     if effect.moves.max() < 2.5:
         return None
     message = (
-        f"{count(len(rows), 'row')} ({fit.source.name_rows(rows)}) lie over {SUSPECT} robust SDs from the fit of the "
-        f"rest. In {count(fit.n, 'row')} that can be chance, but the fit depends on them. "
+        f"{count(len(rows), 'row')} ({fit.source.name_rows(rows)}) lie over {SUSPECT} robust SDs from "
+        f"the fit of the rest. In {count(fit.n, 'row')} that can be chance, but the fit depends on them. "
         f"{effect.sentence('them')} To see that fit:"
     )
     return Finding("suspects", False, message, rows, effect.term, advice.dropping(fit, rows))
@@ -115,8 +115,8 @@ def tail_finding(unmasked: Unmasked, shape: Shape, apart: Integers, focus: int |
     if telling := effect.moves.max() > 1 or effect.refit.sse < fit.sse / 2:
         held = percent(1 - effect.refit.sse / fit.sse)
         message += (
-            f" The farthest ({fit.source.name_rows(rows)}) {'holds' if len(rows) == 1 else 'hold'} {held} of the "
-            f"squared error. {effect.sentence(them)}"
+            f" The farthest ({fit.source.name_rows(rows)}) {'holds' if len(rows) == 1 else 'hold'} "
+            f"{held} of the squared error. {effect.sentence(them)}"
         )
     wrong_scale = shape.remedy is not None and shape.remedy.decisive
     serious = wrong_scale or bool(effect.overturned.any() and effect.moves.max() > 2)
@@ -146,8 +146,9 @@ def leverage_finding(influence: Influence, told: Integers) -> Finding | None:
     row, at = np.unravel_index(shares.argmax(), shares.shape)
     term, alone, rows = fit.design.coder.names[at], leverage[row] > 0.999, rows[row, None]
     message = (
-        f"One row ({fit.source.name_rows(rows)}) {'sets' if alone else 'largely sets'} the coefficient of {term}: its "
-        f"value there, {value(block.matrix()[row, at])}, is so far from the rest that the fit follows it "
+        f"One row ({fit.source.name_rows(rows)}) {'sets' if alone else 'largely sets'} the coefficient of "
+        f"{term}: its value there, {value(block.matrix()[row, at])}, is so far from the rest that the fit "
+        "follows it "
         f"(leverage {number(leverage[row], 3)}) and the other rows can hardly check it. To see the fit "
         "without it:"
     )

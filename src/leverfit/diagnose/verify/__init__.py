@@ -14,7 +14,6 @@ from leverfit.diagnose.verify import checks
 from leverfit.diagnose.verify.checks import Check
 from leverfit.diagnose.verify.reference import Reference, solve_again
 from leverfit.diagnose.verify.rowwise import examine_rows
-from leverfit.errors import InputError
 from leverfit.result import Result
 
 REFITS = 5
