@@ -59,7 +59,7 @@ def _brush(page: Any, job: str, depth: float) -> tuple[str, ...]:
     page.wait_for_function(IDLE)
     box = page.locator("[data-plot=scatter] .frame").bounding_box()
     page.evaluate(STOPWATCH, [".explorer", "pointerup"])
-    for _ in range(12):
+    for _ in range(20):
         page.mouse.move(box["x"] + 1, box["y"] + 1)
         page.mouse.down()
         page.mouse.move(box["x"] + box["width"], box["y"] + depth * box["height"])
@@ -113,7 +113,7 @@ def sections() -> Iterator[Section]:
         "The pages",
         "From the delivery of the pointer's event, through Python, until the readout and every plot are "
         "rebuilt and laid out (but not yet painted), in headless Chromium on the same machine. A drag is "
-        "100 moves; rows are brushed out 12 times. The target applies to the 95th percentile.",
+        "100 moves; rows are brushed out 20 times. The target applies to the 95th percentile.",
         ("job", "median", "95th percentile", "target"),
         rows,
     )

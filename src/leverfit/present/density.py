@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leverfit.arrays import Floats, Integers
 
@@ -17,6 +18,8 @@ MOST_SINGLE = 2000
 COLUMNS, ROWS = 90, 60
 SPARSE = 3
 """The points of a cell that holds no more than this stand apart."""
+_CHUNK = 1 << 15
+_UNDEFINED = np.full(_CHUNK, float(ROWS * COLUMNS))  # fmin vectorises only between arrays
 
 
 def limits(*values: Floats | float, margin: float = 0.06) -> Limits:
@@ -33,8 +36,8 @@ def limits(*values: Floats | float, margin: float = 0.06) -> Limits:
 def widened(frame: Limits, values: Floats) -> Limits:
     """A range that also holds those of the values that would not shrink the rest to a speck."""
     low, high = frame
-    near = values[np.abs(values - (low + high) / 2) < 3 * (high - low)]
-    outside = near[(near < low) | (near > high)]
+    away = np.abs(values - (low + high) / 2)
+    outside = values.compress((away > (high - low) / 2) & (away < 3 * (high - low)))
     return limits(low, high, outside, margin=0.05) if len(outside) else frame
 
 
@@ -46,26 +49,31 @@ class Cloud:
     """The other points, in ROWS (upward) by COLUMNS cells that span the limits. None for short data."""
 
 
-def _cells(x: Floats, y: Floats, x_limits: Limits, y_limits: Limits) -> Integers:
+def _cells(x: Floats, y: Floats, x_limits: Limits, y_limits: Limits) -> NDArray[np.int16]:
     """Each point's cell. Undefined points get the one past the last."""
 
     def steps(values: Floats, low: float, high: float, amount: int) -> Floats:
-        scaled = values - low
-        scaled *= amount / (high - low)
-        return np.floor(np.clip(scaled, 0, amount - 1, out=scaled), out=scaled)
+        return np.floor(((values - low) * (amount / (high - low))).clip(0, amount - 1))
 
-    cells = steps(y, *y_limits, ROWS)
-    cells *= COLUMNS
-    cells += steps(x, *x_limits, COLUMNS)
-    np.putmask(cells, np.isnan(cells), ROWS * COLUMNS)
-    return cells.astype(np.int64)
+    cells = np.empty(len(x), np.int16)
+    for part in _chunks(len(x)):
+        cell = steps(y[part], *y_limits, ROWS) * COLUMNS + steps(x[part], *x_limits, COLUMNS)
+        cells[part] = np.fmin(cell, _UNDEFINED[: len(cell)])
+    return cells
+
+
+def _chunks(size: int) -> list[slice]:
+    """Work on a chunk stays in cache, and asks the system for no fresh memory."""
+    return [slice(start, start + _CHUNK) for start in range(0, size, _CHUNK)]
 
 
 def cloud(x: Floats, y: Floats, x_limits: Limits, y_limits: Limits) -> Cloud:
     if len(x) <= MOST_SINGLE:
         return Cloud(np.flatnonzero(np.isfinite(x + y)), None)
     cells = _cells(x, y, x_limits, y_limits)
-    counts = np.bincount(cells, minlength=ROWS * COLUMNS + 1)
+    counts = np.sum(
+        [np.bincount(cells[part], minlength=ROWS * COLUMNS + 1) for part in _chunks(len(x))], axis=0
+    )
     counts[-1] = 0
     most = max(most for most in range(SPARSE + 1) if counts[counts <= most].sum() <= MOST_SINGLE)
     sparse = (counts > 0) & (counts <= most)

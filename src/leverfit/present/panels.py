@@ -80,17 +80,16 @@ class Panel(Points):
     """The rows that the fit leaves out, where the panel has a place for them. Some may lie far off."""
 
 
-def _sortable(values: Floats) -> Floats:
-    """With NaN as infinity, since NumPy's vector sort gives way to a slow one at the first NaN."""
-    return np.where(np.isnan(values), np.inf, values)
+def _defined(values: Floats) -> Integers:
+    """The places worth sorting. At the first NaN, NumPy's vector sort would give way to a slow one."""
+    return np.flatnonzero(np.isfinite(values))
 
 
 def largest(values: Floats, amount: int) -> Integers:
     """The places of the largest defined values, largest first."""
-    places = np.arange(len(values))
-    if len(values) > amount:
-        places = np.argpartition(_sortable(-values), amount)[:amount]
-    places = places[np.isfinite(values[places])]
+    places = _defined(values)
+    if len(places) > amount:
+        places = places[np.argpartition(values[places], -amount)[len(places) - amount :]]
     return places[np.lexsort((places, -values[places]))]
 
 
@@ -198,11 +197,11 @@ class Panels:
         from scipy.special import ndtri
 
         rows, y = self.rows[self.even], self.measures.standardized[self.even]
-        defined = int(np.count_nonzero(np.isfinite(y)))
-        offset = 3 / 8 if defined <= 10 else 1 / 2
-        lower = ndtri((np.arange(1, defined // 2 + 1) - offset) / (defined + 1 - 2 * offset))
+        places = _defined(y)
+        offset = 3 / 8 if (n := len(places)) <= 10 else 1 / 2
+        lower = ndtri((np.arange(1, n // 2 + 1) - offset) / (n + 1 - 2 * offset))
         x = np.full(len(y), np.nan)
-        x[np.argsort(_sortable(y))[:defined]] = np.r_[lower, np.zeros(defined % 2), -lower[::-1]]
+        x[places[np.argsort(y[places])]] = np.r_[lower, np.zeros(n % 2), -lower[::-1]]
         texts = ("quantiles", "Normal Q-Q", "normal quantile", "standardized residual")
         return Panel(rows, x, y, *texts, limits(x), limits(y), [Line("reference", 0, 1)])
 

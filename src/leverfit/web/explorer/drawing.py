@@ -1,5 +1,6 @@
 """The panels of one state of the explorer, as scenes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ SHADES = 4 ** np.arange(8)
 """A cell gets one more coat of shade at each of these counts."""
 LEAD = "scatter"
 """The large panel, whose legend serves them all."""
+ORDER = (LEAD, "residuals", "quantiles", "leverage", "robust")
 
 
 class Drawing:
@@ -28,9 +30,12 @@ class Drawing:
         self.fit, self.full, self.term = fit, full, term
         self._outliers = unmasked.outliers if unmasked else NO_ROWS
         source = Panels(fit, unmasked, within=full)
-        panels = [source.scatter(term), source.residuals(), source.quantiles(), source.leverage()]
-        self.panels = {panel.name: panel for panel in panels + ([source.robust()] if unmasked else [])}
-        self._clouds = dict(zip(self.panels, in_parallel(_cloud, [*self.panels.values()]), strict=True))
+        # A pass over the data has threads of its own, so these two are not made on the pool.
+        passed: list[Any] = [source.scatter(term), *([source.robust()] if unmasked else [])]
+        thinned = in_parallel(_thinned, [source.quantiles, source.residuals, source.leverage, *passed])
+        in_order = sorted(thinned, key=lambda pair: ORDER.index(pair[0].name))
+        self.panels = {panel.name: panel for panel, _ in in_order}
+        self._clouds = {panel.name: points for panel, points in in_order}
         self.measures, self.leading = source.measures, source.leading
 
     def places(self, row: int) -> dict[str, Any]:
@@ -101,8 +106,9 @@ def _label_limits(scene: Scene, panel: Panel) -> None:
         scene.label(curve.x[last], curve.y[last], curve.label, "soft", gap=3)
 
 
-def _cloud(panel: Panel) -> Cloud:
-    return cloud(panel.x, panel.y, panel.x_limits, panel.y_limits)
+def _thinned(source: Panel | Callable[[], Panel]) -> tuple[Panel, Cloud]:
+    panel = source() if callable(source) else source
+    return panel, cloud(panel.x, panel.y, panel.x_limits, panel.y_limits)
 
 
 def _within(panel: Panel, points: Points) -> Points:
