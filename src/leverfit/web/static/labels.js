@@ -23,8 +23,10 @@ function* placesAround(x, y, width, gap) {
 
 const pixels = (points, x, y) => points.map((point) => [x.pixel(point[0]), y.pixel(point[1])]);
 
-const covered = (box, points, reach) =>
-  points.filter(([x, y]) => x > box.left - reach && x < box.right + reach && y > box.top - reach && y < box.bottom + reach).length;
+const distanceTo = (box, [x, y]) =>
+  Math.hypot(Math.max(box.left - x, 0, x - box.right), Math.max(box.top - y, 0, y - box.bottom));
+
+const covered = (box, points, reach) => points.filter((point) => distanceTo(box, point) < reach).length;
 
 /** Points all along a straight line or the stems of a mark. */
 function trace({ shape, x, y, to }) {
@@ -34,18 +36,19 @@ function trace({ shape, x, y, to }) {
   return shape === "curve" && x.length === 2 ? along(x[0], y[0], x[1], y[1], 60) : [];
 }
 
-/** Text for a scene's labels, earlier ones first. A label hides no dot, and crosses as few lines as it can. */
+/** Text for a scene's labels, earlier ones first. A label is nearest to its own dot, and crosses few lines. */
 export function drawLabels({ labels, marks }, x, y) {
   const dotted = marks.filter((mark) => mark.shape === "dots");
   const dots = pixels(dotted.flatMap((mark) => mark.x.map((value, at) => [value, mark.y[at]])), x, y);
   const lines = pixels(marks.flatMap(trace), x, y);
   const taken = [];
-  const isFree = (box) =>
+  const isFree = (box, gap) =>
     box.left >= x.start && box.right <= x.end && box.top >= y.end && box.bottom <= y.start &&
-    !taken.some((other) => overlap(box, other)) && !covered(box, dots, 1);
+    !taken.some((other) => overlap(box, other)) && !covered(box, dots, Math.min(Math.max(0.9 * gap, 1), 9));
   return labels.flatMap((label) => {
     const places = [...placesAround(x.pixel(label.x), y.pixel(label.y), textWidth(label.text), label.gap)];
-    const [box] = places.filter(isFree).sort((a, b) => covered(a, lines, 2) - covered(b, lines, 2));
+    const free = places.filter((box) => isFree(box, label.gap));
+    const [box] = free.sort((a, b) => covered(a, lines, 2) - covered(b, lines, 2));
     if (!box) return [];
     taken.push(box);
     return svg("text", { class: `label ${label.style}`, x: box.left, y: box.bottom - 3 }, label.text);
