@@ -30,10 +30,10 @@ RACE_HEADER = ("job", "leverfit", "peer", "peer's time", "times faster", "target
 
 
 def best_time(job: Callable[[], object], budget: float = 0.5) -> float:
-    """The best of the warm runs that fit in `budget` seconds. A job of over 3 s runs only once."""
+    """The best of the warm runs that fit in `budget` seconds. Long jobs get two runs, or past 5 s one."""
     time.sleep(0.15)  # lets the previous job's spinning worker threads go to sleep
     times: list[float] = []
-    while sum(times) < 3 and (len(times) < 3 or sum(times[1:]) < budget):
+    while sum(times) < 5 and (len(times) < 3 or sum(times[1:]) < budget):
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)

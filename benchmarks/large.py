@@ -1,5 +1,6 @@
 """Data beyond memory: peak memory and time on long files, and one Dask worker against two."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -66,6 +67,8 @@ def csv_section(folder: Path) -> Section:
 
 
 def parquet_section(path: Path) -> Section:
+    os.sync()  # or the first timing competes with the writing of the files
+    lf.ols("y ~ .", path)
     ours = best_time(lambda: lf.ols("y ~ .", path))
     theirs = best_time(lambda: pl.scan_parquet(path).sum().collect())
     return Section(

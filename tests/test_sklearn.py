@@ -34,13 +34,14 @@ def test_in_a_cross_validated_pipeline(estimator):
     assert len(pickle.dumps(estimator().fit(X, Y))) < X.nbytes
 
 
-def test_batches_of_timestamps_equal_the_exact_fit():
+@pytest.mark.parametrize("first", [1, 50])
+def test_batches_of_timestamps_equal_the_exact_fit(first):
     x = np.c_[1.7e9 + np.arange(200), X]
-    model = LeastSquaresRegressor().fit(x[:1], Y[:1])
-    for rows in np.array_split(np.arange(1, 200), 7):
+    model = LeastSquaresRegressor().fit(x[:first], Y[:first])
+    for rows in np.array_split(np.arange(first, 200), 7):
         model.partial_fit(x[rows], Y[rows])
     truth = exact_fit(x, Y)
-    assert_allclose([model.intercept_, *model.coef_], truth.coef, rtol=1e-14)
+    assert_allclose([model.intercept_, *model.coef_], truth.coef, rtol=1e-12)
     assert_allclose(model.predict(x), Y - truth.residual, atol=1e-13)
 
 

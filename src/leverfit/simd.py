@@ -117,6 +117,19 @@ def float_at(typing: Any, address: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Start bringing an address into the second-level cache. Any address is harmless."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        word, pointer = ir.IntType(32), builder.inttoptr(given[0], cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, word(0), word(2), word(1)])
+
+    return types.none(types.intp), build
+
+
+@intrinsic
 def between(typing: Any, vector: Any, start: Any, stop: Any) -> Any:
     """The vector with every lane outside start:stop set to 0."""
 

@@ -1,5 +1,6 @@
 """Least squares and unmasking as scikit-learn regressors."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +16,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from leverfit.arrays import Floats
 from leverfit.core.block import Block
 from leverfit.core.design import Design
+from leverfit.core.doubled import Doubled
 from leverfit.core.matrix import as_vector, matrix_input
 from leverfit.core.ols import ols
 from leverfit.core.reader import Screen
+from leverfit.core.route import solve_design
 from leverfit.core.solution import Solution
 from leverfit.core.solve import check_range, solve_carefully
 from leverfit.core.summary import Summary
@@ -81,9 +84,12 @@ class LeastSquaresRegressor(_LinearRegressor):
             )
         source, coder = matrix_input(X, y, self.fit_intercept)
         source.borrowed = False  # there is no later pass to protect
-        # These rows will not be seen again, so they are summed with every digit that later ones may need.
-        summary = Design(source, coder, Screen(weights, gaps=False)).summary(careful=True)
-        summary = earlier.merge(summary) if earlier else summary
+        design = Design(source, coder, Screen(weights, gaps=False))
+        if earlier is None:
+            # If the quick route suits these rows, its rounding stays as small beside any rows added later.
+            self._summary, solution = solve_design(design)
+            return self._keep(solution)
+        summary = replace(earlier, gram=Doubled.of(earlier.gram)).merge(design.summary(careful=True))
         check_range(summary, (*coder.names, "y"))
         self._summary = summary
         return self._keep(solve_carefully(summary, coder.intercept))

@@ -1,7 +1,7 @@
 """The rows of a fit as blocks to map over. Threads, files beyond memory and Dask all go through here."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
@@ -50,6 +50,8 @@ class _Pass:
     function: Callable[[Block, Counter[str]], Any]
     sums: bool = False
     """Whether the function only takes sums and projections, and so never writes `Indicators` out."""
+    has_no_gaps: Callable[[Any], bool] | None = None
+    """Tells that from the function's result, so that most blocks need not be searched for gaps."""
 
     def results(self, batch: Batch) -> Iterator[Any]:
         width = len(self.coder.names) + 2
@@ -69,7 +71,15 @@ class _Pass:
             for rows in cuts:
                 self.fingerprints.check(rows, sliced(batch, rows))
         rows = range(cuts[0].start, cuts[-1].stop)
-        screened = self.screen.apply(sliced(batch, rows), rows)
+        columns = sliced(batch, rows)
+        if self.has_no_gaps and self.has_no_gaps(
+            result := self._run(replace(self.screen, gaps=False), columns, rows)
+        ):
+            return result
+        return self._run(self.screen, columns, rows)
+
+    def _run(self, screen: Screen, columns: Mapping[str, Any], rows: range) -> Any:
+        screened = screen.apply(columns, rows)
         return self.function(encode(self.coder, screened, self.compiled), screened.left_out)
 
 
@@ -155,25 +165,22 @@ class Design:
     def summary(self, careful: bool, hopeful: bool = False) -> Summary:
         """Pass 1, which also counts the rows left out.
 
-        Looking for gaps costs half as much as the sums. If `hopeful`, look only when the sums show one.
+        Looking for gaps costs half as much as the sums. If `hopeful`, look only where the sums show one.
         """
         if self.held is not None:
             summary = summarise(self.held, intercept=self.intercept, careful=careful)
         else:
-            summary = self._summarise(replace(self.screen, gaps=False) if hopeful else self.screen, careful)
-            if hopeful and not np.isfinite((summary.gram.high if careful else summary.gram).diagonal()).all():
-                summary = self._summarise(replace(self.screen, gaps=True), careful)
+            function = partial(summarise, intercept=self.intercept, careful=careful)
+            work = self._pass(lambda block, left_out: (function(block), left_out), sums=True)
+            if hopeful:
+                work = replace(work, has_no_gaps=lambda result: result[0].is_finite)
+            with located(self.source):
+                summary, self.left_out = self.source.reduce(
+                    partial(work.merged, _merge_counted), _merge_counted
+                )
+            # A row that is left out for another cause can hide a gap, but such a row is never used.
+            self.screen = replace(self.screen, gaps=not self.left_out.keys() <= {ON_REQUEST, ZERO_WEIGHT})
         self.n = summary.n
-        return summary
-
-    def _summarise(self, screen: Screen, careful: bool) -> Summary:
-        self.screen = screen
-        function = partial(summarise, intercept=self.intercept, careful=careful)
-        work = self._pass(lambda block, left_out: (function(block), left_out), sums=True)
-        with located(self.source):
-            summary, self.left_out = self.source.reduce(partial(work.merged, _merge_counted), _merge_counted)
-        # A row that is left out for another cause can hide a gap, but such a row is never used.
-        self.screen = replace(screen, gaps=not self.left_out.keys() <= {ON_REQUEST, ZERO_WEIGHT})
         return summary
 
     def collect(self, function: Callable[[Block], Sequence[NDArray[Any]]]) -> Sequence[NDArray[Any]]:

@@ -23,6 +23,9 @@ class Doubled:
     def of(value: Any) -> "Doubled":
         return value if isinstance(value, Doubled) else Doubled(value, value * 0.0)
 
+    def copy(self) -> "Doubled":
+        return Doubled(self.high.copy(), self.low.copy())
+
     def __getitem__(self, index: Any) -> "Doubled":
         return Doubled(self.high[index], self.low[index])
 

@@ -282,6 +282,13 @@ def _correlation(line: Solution) -> float:
 
 
 def fit_design(design: Design, se_kind: str, request: Request | None) -> Fit:
+    terms, rows = len(design.coder.names) + design.intercept, design.source.size
+    if rows and terms > _MOST_TERMS_WITH_FEWER_ROWS and terms >= rows:
+        raise InputError(
+            f"The model has {terms:,} terms for {count(rows, 'row')}, so it would fit any data exactly. Past "
+            f"{_MOST_TERMS_WITH_FEWER_ROWS} terms there must be more rows than terms. If a text column "
+            "labels the rows, name it with --id (id= in Python)."
+        )
     fit = Fit(design, *solve_design(design), se_kind, request)
     if se_kind != "classical":
         fit.se  # noqa: B018 - its pass belongs to the fit, while the data is sure to be unchanged

@@ -14,14 +14,14 @@ from leverfit.arrays import Floats, Integers
 from leverfit.compiled import kernel
 from leverfit.core.block import Block
 from leverfit.core.doubled import Doubled
-from leverfit.simd import MOST_LANES, aligned_zeros, float_at, fused, sources, store, total
+from leverfit.simd import MOST_LANES, aligned_zeros, float_at, fused, prefetch, sources, store, total
 
 LANES = MOST_LANES
 load, load_address, splat = sources(LANES)
 ROWS = 512
 PITCH = ROWS + 8  # off a power of two, or the columns would share cache sets
 GROUP = 4 * LANES
-WIDEST = 640 if LANES == 8 else 48
+WIDEST = 1200 if LANES == 8 else 48
 """Past this many columns BLAS is the faster. Without AVX-512 these loops run short of registers."""
 
 
@@ -103,6 +103,16 @@ def _fill(layout: Integers, shift: Floats, start: int, rows: int, roots: Floats,
 
 
 @kernel
+def _ahead(layout: Integers, start: int, turn: int) -> tuple[int, int]:
+    """The address and stride of a column of the next tile, to prefetch during this one's sums.
+
+    Each turn takes another column, and another row of the 8, which between them cover either layout.
+    """
+    address, step = layout[min(turn, len(layout) - 1), 0], layout[min(turn, len(layout) - 1), 1]
+    return address + (start + ROWS + turn % 8) * step, step
+
+
+@kernel
 def _four(tile: Floats, at: int, gap: int) -> Any:
     return load(tile, at), load(tile, at + gap), load(tile, at + 2 * gap), load(tile, at + 3 * gap)
 
@@ -118,10 +128,13 @@ def _gram(layout: Integers, shift: Floats, n: int, roots: Floats, tile: Floats, 
     zero = splat(0.0)
     for start in range(0, n, ROWS):
         rows = _fill(layout, shift, start, min(ROWS, n - start), roots, tile)
+        turn = 0
         for i in range(0, len(sums), 4):
             for j in range(i, len(sums), 4):
+                (ahead, step), turn = _ahead(layout, start, turn), turn + 1
                 s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
                 for r in range(0, rows, LANES):
+                    prefetch(ahead + r * step)
                     a, b = _four(tile, i * PITCH + r, PITCH), _four(tile, j * PITCH + r, PITCH)
                     s0, s1 = _add_products(a[0], b, s0), _add_products(a[1], b, s1)
                     s2, s3 = _add_products(a[2], b, s2), _add_products(a[3], b, s3)
@@ -164,14 +177,17 @@ def _doubled_gram(
             for r in range(0, rows, LANES):
                 squares = fused(load(tile, j * PITCH + r), load(tile, j * PITCH + r), squares)
             bound[j] = math.ldexp(1.0, math.frexp(math.sqrt(total(squares)))[1]) if total(squares) else 0.0
+        turn = 0
         for i in range(0, len(shift), 2):
             for j in range(i // 4 * 4, len(high), 4):
+                (ahead, step), turn = _ahead(layout, start, turn), turn + 1
                 f, g = 3 * bound[i], 3 * bound[i + 1]
                 s0, t0 = (splat(f * bound[j]), zero), (splat(g * bound[j]), zero)
                 s1, t1 = (splat(f * bound[j + 1]), zero), (splat(g * bound[j + 1]), zero)
                 s2, t2 = (splat(f * bound[j + 2]), zero), (splat(g * bound[j + 2]), zero)
                 s3, t3 = (splat(f * bound[j + 3]), zero), (splat(g * bound[j + 3]), zero)
                 for r in range(0, rows, LANES):
+                    prefetch(ahead + r * step)
                     a, c = load(tile, i * PITCH + r), load(tile, (i + 1) * PITCH + r)
                     b = _four(tile, j * PITCH + r, PITCH)
                     s0, t0 = _anchored(a, b[0], s0), _anchored(c, b[0], t0)

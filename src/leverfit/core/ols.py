@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import astuple, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -131,10 +131,14 @@ def _learn(model: Model, source: Source, screen: Screen) -> Encoder:
     """Find the levels and polynomials, in a pass of their own, if the model has any."""
     columns = next(source.map(_header) if source.size is None else source.batches()).columns
     if not any(needs_whole_data(variable, columns) for variable in model.variables):
-        return Encoder(model)
+        return _fixed_encoder(model)
     with located(source):
         learnt = source.reduce(partial(_learn_batch, model, screen), merge_learnt)
     return Encoder(model, learnt)
+
+
+_fixed_encoder = lru_cache(64)(Encoder)
+"""With nothing to learn, repeated fits share one encoder, and so the work of naming its columns."""
 
 
 def _header(batch: Batch) -> Batch:

@@ -44,7 +44,7 @@ class Solution:
         if not self.intercept:
             return self.whitener[1:]
         unshifted = self.whitener.copy()
-        unshifted[0] -= self.shift[:-1] @ self.whitener
+        unshifted[0] -= np.einsum("i,ij", self.shift[:-1], self.whitener)  # BLAS would wake its threads
         return unshifted
 
     @lazy
@@ -105,7 +105,7 @@ class Solution:
         if block.compiled:
             from leverfit.core import kernels
 
-            if len(whitener) <= 2 * kernels.WIDEST:  # BLAS would multiply the triangle's zeros too
+            if len(whitener) <= 2 * kernels.WIDEST:  # BLAS would multiply the zeros too
                 return kernels.project(block, self.shift, whitener, contrast)
         squares, combined = np.empty(block.size), np.empty(block.size)
         for rows, z in block.chunks(self.shift):

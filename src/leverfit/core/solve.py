@@ -50,8 +50,7 @@ def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
     reaches, multiples = np.sqrt(np.vecdot(whitener, whitener)).tolist(), contrast.tolist()
     spread = math.hypot(*map(mul, multiples, lengths))  # rounding errors add in squares
     inflation = max(map(mul, reaches, lengths)) ** 2  # the largest variance inflation factor
-    # Against its baseline, a category of k levels inflates by k however sound the data is.
-    if not (inflation < max(MOST_AMPLIFICATION, 10 * len(lengths)) and spread < 1e4 * root_sse):
+    if not (inflation < _allowed(len(lengths)) and spread < 1e4 * root_sse):
         return None
     coef = [
         -c if abs(c) > EPSILON * spread * reach else 0.0 for c, reach in zip(multiples, reaches, strict=False)
@@ -73,6 +72,11 @@ def solve_quickly(summary: Summary, intercept: bool) -> Solution | None:
     return Solution(intercept, shift, values, kept, contrast, whitener, root_sse**2, explained, norms, False)
 
 
+def _allowed(columns: int) -> float:
+    """Any method's error grows with the width; a category of k levels inflates variances by k."""
+    return max(MOST_AMPLIFICATION, 10 * columns)
+
+
 def _inverted(upper: NDArray[Any]) -> NDArray[Any]:
     """By halves when large: NumPy's own inverse does not know a triangle, and works 8 times as hard."""
     if (half := len(upper) // 2) < 32:
@@ -84,7 +88,7 @@ def _inverted(upper: NDArray[Any]) -> NDArray[Any]:
 def sse_is_sound(solution: Solution) -> bool:
     """False when the quick route's SSE is a small difference of large squares, and needs the residuals."""
     parts = solution.contrast * solution.norms
-    return float(parts @ parts) <= MOST_AMPLIFICATION * solution.sse
+    return float(parts @ parts) <= _allowed(len(parts)) * solution.sse
 
 
 def check_range(summary: Summary, names: Sequence[str]) -> None:
@@ -110,7 +114,7 @@ def solve_carefully(summary: Summary, intercept: bool) -> Solution:
     # Back substitution on the last column. Row j of `factor` is still unscaled: R[j] times R[j, j].
     contrast = Doubled.of(np.zeros(len(shift)))
     contrast.high[-1] = 1
-    remaining = Doubled(factor.high[:, -1].copy(), factor.low[:, -1].copy())
+    remaining = factor[:, -1].copy()
     constant = Doubled.of(float(shift[-1]))
     for j in np.flatnonzero(kept)[::-1].tolist():
         contrast[j] = value = -(_scalar(remaining, j) * inverse_pivots[j])
@@ -163,7 +167,7 @@ def _factorise(
 ) -> tuple[Doubled, list[Doubled], Floats, Mask, tuple[Floats, ...]]:
     """Cholesky in column order, skipping aliased columns; panels keep most of the work in BLAS."""
     width = len(norms) - 1
-    a = Doubled(gram.high.copy(), gram.low.copy())
+    a = gram.copy()
     roots = Doubled.of(np.zeros(width))
     inverse_pivots = [Doubled(0.0, 0.0)] * width
     whitener, kept = np.zeros((width, width)), np.zeros(width, bool)

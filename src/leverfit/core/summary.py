@@ -5,7 +5,6 @@ and the sums; the rest holds the squares and products. The shift is a typical va
 timestamps from swamping their own variation.
 """
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +27,12 @@ class Summary:
     log_weights: float
     """Σ log w, which the likelihood needs."""
 
+    @property
+    def is_finite(self) -> bool:
+        return bool(
+            np.isfinite((self.gram.high if isinstance(self.gram, Doubled) else self.gram).diagonal()).all()
+        )
+
     def merge(self, other: "Summary") -> "Summary":
         if not (self.n and other.n):
             return self if self.n else other
@@ -37,13 +42,15 @@ class Summary:
 
     def _about(self, shift: Floats) -> Any:
         """The matrix for another shift: each z gains the difference, times its leading 1."""
-        if np.array_equal(shift, self.shift):
+        moved: Any = np.flatnonzero(shift != self.shift)
+        if not len(moved):
             return self.gram
-        move = (Doubled.of(self.shift) if isinstance(self.gram, Doubled) else self.shift) - shift
-        moved = np.flatnonzero(shift != self.shift)
-        gram = copy.deepcopy(self.gram)
-        gram[moved] = gram[moved] + move[moved, None] * gram[0]
-        gram[:, moved] = gram[:, moved] + gram[:, :1] * move[moved]
+        if 8 * len(moved) > len(shift):
+            moved = slice(None)
+        move = ((Doubled.of(self.shift) if isinstance(self.gram, Doubled) else self.shift) - shift)[moved]
+        gram = self.gram.copy()
+        gram[moved] += move[:, None] * gram[0]
+        gram[:, moved] += gram[:, :1] * move
         return gram
 
 

@@ -17,7 +17,7 @@ from leverfit.formula.levels import Levels
 from leverfit.formula.limits import MAX_COLUMNS
 from leverfit.formula.polynomial import Polynomials
 from leverfit.formula.terms import Model
-from leverfit.formula.variables import Variable
+from leverfit.formula.variables import Variable, as_numbers
 from leverfit.lazy import lazy
 from leverfit.wording import listing
 
@@ -65,9 +65,16 @@ class Encoder:
     def response_name(self) -> str:
         return self.model.response.name
 
-    @property
+    @lazy
     def plain(self) -> bool:
         return not self.learnt and all(each.bare for each in (self.model.response, *self.model.variables))
+
+    @lazy
+    def _passed_on(self) -> list[str] | None:
+        """The table's columns, if they are the design as they stand."""
+        if self.plain and all(len(term) == 1 for term in self.model.terms):
+            return [self.model.variables[at].columns[0] for (at,) in self.model.terms]
+        return None
 
     @lazy
     def _coding(self) -> list[list[tuple[int, int]]]:
@@ -169,6 +176,8 @@ class Encoder:
 
         A bare column of numbers is passed on uncopied.
         """
+        if self._passed_on is not None:
+            return [as_numbers(columns[name], name)[:, None] for name in self._passed_on]
         values = [self._values(at, columns, positions) for at in range(len(self.model.variables))]
         pieces = []
         for term in self._coding:
