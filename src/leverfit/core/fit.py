@@ -20,7 +20,9 @@ from leverfit.data.source import Source
 from leverfit.errors import InputError
 from leverfit.lazy import lazy
 from leverfit.result import Result
-from leverfit.wording import listing
+from leverfit.wording import count, listing
+
+_MOST_TERMS_WITH_FEWER_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
