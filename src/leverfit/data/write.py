@@ -92,6 +92,7 @@ class _Unfailing(io.RawIOBase):
 def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     """Polars pulls frames in its own threads. They are made in this one, which has progress and Ctrl-C."""
     first = next(frames)
+    group_rows = max(1_000_000 // first.width, 1000)  # polars holds several groups for each core
     sink: Any = _Unfailing(file)
     queue: Queue[pl.DataFrame | None] = Queue(2)
 
@@ -107,7 +108,7 @@ def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
 
     with ThreadPoolExecutor(1) as writer:
         lazy = register_io_source(source, schema=first.schema)
-        writing = writer.submit(lazy.sink_parquet, sink, compression="lz4", row_group_size=250_000)
+        writing = writer.submit(lazy.sink_parquet, sink, compression="lz4", row_group_size=group_rows)
         try:
             for frame in takewhile(lambda _: sink.error is None, chain([first], frames)):
                 hand_over(frame)
