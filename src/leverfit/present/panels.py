@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ from leverfit.core.solution import Solution
 from leverfit.diagnose.deletion import Deletions, resolve
 from leverfit.diagnose.influence import influence
 from leverfit.diagnose.unmask import Unmasked
+from leverfit.lazy import lazy
 from leverfit.present.density import Limits, limits, widened
 
 SAMPLED_ROWS = 100_000
@@ -42,6 +43,9 @@ class Curve:
 
 
 def _places(rows: Integers, positions: Any) -> Integers:
+    if len(rows) and rows[-1] == len(rows) - 1:  # every row is there, at its own position
+        positions = np.asarray(positions, np.int64)
+        return positions.compress(positions < len(rows))
     places = np.searchsorted(rows, positions)
     places = places[inside := places < len(rows)]
     return places[rows[places] == np.asarray(positions)[inside]]
@@ -150,7 +154,7 @@ class Panels:
     def _collect(self, function: Callable[[Block], Sequence[Floats]]) -> Sequence[Floats]:
         return self._design.collect(function) if self._sample is None else function(self._sample)
 
-    @cached_property
+    @lazy
     def leading(self) -> Integers:
         """The positions of the most influential rows, most influential first."""
         return self.rows[largest(self.measures.cooks if self.fit.sse else self.measures.leverage, NOTABLE)]
@@ -169,16 +173,24 @@ class Panels:
         frame = widened(limits(x), left_out.x), widened(limits(y), left_out.y)
         return Panel(self.rows, x, y, *texts, *frame, lines, left_out=left_out)
 
-    def scatter(self, term: int) -> Panel:
+    def abscissa(self, term: int) -> Floats:
+        """The x of `scatter`, which may take a pass over the data."""
+        if is_simple(self.fit):
+            return self.column(term)
+        if len(self.fit.terms) == 1:
+            return self.rows.astype(float)
+        return self._collect(partial(_remainder, self.fit.solution, term))[0]
+
+    def scatter(self, term: int, x: Floats | None = None) -> Panel:
         """The data and their line. With several predictors, the added-variable plot of `fit.terms[term]`."""
         fit, name, line = self.fit, self.fit.terms[term], fit_line(self.fit, term)
+        x = self.abscissa(term) if x is None else x
         if is_simple(fit):
-            texts = ("scatter", "The data and the fit", name, fit.response)
-            return self._panel(texts, self.column(term), self._y, line)
+            return self._panel(("scatter", "The data and the fit", name, fit.response), x, self._y, line)
         if len(fit.terms) == 1:
-            texts = ("scatter", "The data and their mean", "position", fit.response)
-            return self._panel(texts, self.rows.astype(float), self._y, line)
-        (x,) = self._collect(partial(_remainder, fit.solution, term))
+            return self._panel(
+                ("scatter", "The data and their mean", "position", fit.response), x, self._y, line
+            )
         x_label, y_label = (f"{each}, given the rest" for each in (name, fit.response))
         texts = ("scatter", f"Added-variable plot of {name}", x_label, y_label)
         return self._panel(texts, x, self._residuals + line.slope * x, line)

@@ -42,7 +42,7 @@ def describe(influence: Influence, amount: int = 10) -> Document:
             f"Cook's D is how far leaving the row out moves the fit; over 4/n = {number(4 / fit.n, 2)} is "
             "worth a look. Leverage is how unusual its predictors are; the mean is "
             f"{number(fit.rank / fit.n, 2)}. PRESS is {number(influence.press)}. Rows are judged one at a "
-            "time here, so several bad ones can hide each other; audit looks for those."
+            "time here, so several bad ones can hide each other; the audit finds those."
         ),
     ]
 

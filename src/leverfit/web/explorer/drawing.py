@@ -1,6 +1,7 @@
 """The panels of one state of the explorer, as scenes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,13 @@ class Drawing:
         self.fit, self.full, self.term = fit, full, term
         self._outliers = unmasked.outliers if unmasked else NO_ROWS
         source = Panels(fit, unmasked, within=full)
-        # A pass over the data has threads of its own, so these two are not made on the pool.
-        passed: list[Any] = [source.scatter(term), *([source.robust()] if unmasked else [])]
-        thinned = in_parallel(_thinned, [source.quantiles, source.residuals, source.leverage, *passed])
+        # A pass over the data has threads of its own, so the passes come before the pool.
+        makers: list[Callable[[], Panel]]
+        makers = [source.quantiles, partial(source.scatter, term, source.abscissa(term)), source.residuals]
+        if unmasked:
+            _ = unmasked.distance, unmasked.score
+            makers.append(source.robust)
+        thinned = in_parallel(_thinned, [*makers, source.leverage])
         in_order = sorted(thinned, key=lambda pair: ORDER.index(pair[0].name))
         self.panels = {panel.name: panel for panel, _ in in_order}
         self._clouds = {panel.name: points for panel, points in in_order}
@@ -106,8 +111,8 @@ def _label_limits(scene: Scene, panel: Panel) -> None:
         scene.label(curve.x[last], curve.y[last], curve.label, "soft", gap=3)
 
 
-def _thinned(source: Panel | Callable[[], Panel]) -> tuple[Panel, Cloud]:
-    panel = source() if callable(source) else source
+def _thinned(make: Callable[[], Panel]) -> tuple[Panel, Cloud]:
+    panel = make()
     return panel, cloud(panel.x, panel.y, panel.x_limits, panel.y_limits)
 
 
