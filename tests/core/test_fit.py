@@ -53,6 +53,22 @@ def test_degenerate_data_gives_a_result_that_explains_itself(x, y, coef, aliased
         assert "nan" not in str(result) and len(result.table())
 
 
+@pytest.mark.parametrize("columns", ["ay", "ab", "aby"])
+@pytest.mark.parametrize("fill", [1e20, -9.96921e36])
+def test_a_vast_fill_value_does_not_pass_for_an_exact_or_aliased_fit(columns, fill):
+    data = dict(zip("aby", np.random.default_rng(0).normal(size=(3, 40)), strict=True))
+    for name in columns:
+        data[name][7] = fill
+    with pytest.raises(lf.InputError, match=r"row 7: .* lost in rounding") as raised:
+        lf.ols("y ~ a + b", data)
+    assert lf.ols("y ~ a + b", data, na=str(raised.value).split("--na=")[1].split()[0]).n == 39
+
+
+def test_an_exact_fit_may_span_many_orders_of_magnitude():
+    x = 2.0 ** np.arange(80)
+    assert_allclose(lf.ols(x, 3 * x).coef, [0, 3])
+
+
 def test_a_model_with_no_rank():
     fit = lf.ols([0, 0, 0], [1, 2, 2], intercept=False)
     assert (fit.rank, fit.sse) == (0, 9)

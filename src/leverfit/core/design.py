@@ -1,10 +1,10 @@
 """The rows of a fit as blocks to map over. Threads, files beyond memory and Dask all go through here."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from leverfit.arrays import Integers, read_only, union
 from leverfit.core.block import Block, joined
 from leverfit.core.fingerprint import Fingerprints
-from leverfit.core.reader import ON_REQUEST, ZERO_WEIGHT, Coder, Screen, encode, sliced, spans
+from leverfit.core.passes import Pass
+from leverfit.core.reader import ON_REQUEST, ZERO_WEIGHT, Coder, Screen, encode, sliced
 from leverfit.core.summary import Summary, summarise
-from leverfit.core.threads import in_parallel
 from leverfit.data.source import Batch, Source
 from leverfit.errors import RowError
 from leverfit.lazy import lazy
@@ -37,50 +37,6 @@ def located(source: Source) -> Iterator[None]:
         yield
     except RowError as error:
         raise error.located(source.locate) from None
-
-
-@dataclass(frozen=True, eq=False)
-class _Pass:
-    """One function over the blocks of a batch. It holds no source, so it can be sent to a worker."""
-
-    coder: Coder
-    screen: Screen
-    compiled: bool
-    fingerprints: Fingerprints | None
-    function: Callable[[Block, Counter[str]], Any]
-    sums: bool = False
-    """Whether the function only takes sums and projections, and so never writes `Indicators` out."""
-    has_no_gaps: Callable[[Any], bool] | None = None
-    """Tells that from the function's result, so that most blocks need not be searched for gaps."""
-
-    def results(self, batch: Batch) -> Iterator[Any]:
-        width = len(self.coder.names) + 2
-        cuts, run = spans(batch, width), width // (self.coder.stored_width + 2) if self.sums else 1
-        return in_parallel(
-            partial(self._one, batch), [cuts[at : at + run] for at in range(0, len(cuts), run)]
-        )
-
-    def listed(self, batch: Batch) -> list[Any]:
-        return list(self.results(batch))
-
-    def merged(self, merge: Callable[[Any, Any], Any], batch: Batch) -> Any:
-        return reduce(merge, self.results(batch))
-
-    def _one(self, batch: Batch, cuts: list[range]) -> Any:
-        if self.fingerprints is not None:
-            for rows in cuts:
-                self.fingerprints.check(rows, sliced(batch, rows))
-        rows = range(cuts[0].start, cuts[-1].stop)
-        columns = sliced(batch, rows)
-        if self.has_no_gaps and self.has_no_gaps(
-            result := self._run(replace(self.screen, gaps=False), columns, rows)
-        ):
-            return result
-        return self._run(self.screen, columns, rows)
-
-    def _run(self, screen: Screen, columns: Mapping[str, Any], rows: range) -> Any:
-        screened = screen.apply(columns, rows)
-        return self.function(encode(self.coder, screened, self.compiled), screened.left_out)
 
 
 @dataclass(eq=False)
@@ -117,9 +73,9 @@ class Design:
         weights = None if block.weights is None else block.weights.copy()
         self.held, self.left_out = Block([x], block.y.copy(), weights, block.rows), screened.left_out
 
-    def _pass(self, function: Callable[[Block, Counter[str]], Any], sums: bool = False) -> _Pass:
+    def _pass(self, function: Callable[[Block, Counter[str]], Any], sums: bool = False) -> Pass:
         fingerprints = self.fingerprints if self.source.borrowed else None
-        return _Pass(self.coder, self.screen, self.compiled, fingerprints, function, sums)
+        return Pass(self.coder, self.screen, self.compiled, fingerprints, function, sums)
 
     def map(self, function: Callable[[Block], T]) -> Iterator[T]:
         """`function` of each block, in row order. It runs on threads or workers; blocks may be empty."""

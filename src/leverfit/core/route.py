@@ -7,6 +7,7 @@ from operator import add
 
 from leverfit.core.block import Block
 from leverfit.core.design import PILOT_ROWS, Design
+from leverfit.core.drowning import check_not_drowned
 from leverfit.core.solution import Solution
 from leverfit.core.solve import check_range, solve_carefully, solve_quickly, sse_is_sound
 from leverfit.core.summary import Summary, summarise
@@ -42,7 +43,9 @@ def solve_design(design: Design) -> tuple[Summary, Solution]:
         return summary, solution
     summary = summary if careful else design.summary(careful=True)
     check_range(summary, (*design.coder.names, design.coder.response_name))
-    return summary, solve_carefully(summary, design.intercept)
+    solution = solve_carefully(summary, design.intercept)
+    check_not_drowned(design, solution)
+    return summary, solution
 
 
 def _squared_residuals(solution: Solution, block: Block) -> float:

@@ -1,0 +1,45 @@
+"""Refusing a fit in which a vast value, such as a fill code of 1e36, has drowned the other rows.
+
+When one row holds such a value in two columns, all that tells those columns apart is lost even in doubled
+sums. One would pass for aliased, or the fit for exact, though ordinary rows plainly contradict that.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from leverfit.core.block import Block
+from leverfit.core.design import Design
+from leverfit.core.solution import Solution
+from leverfit.errors import InputError
+
+_ROWS = 200
+
+
+def check_not_drowned(design: Design, solution: Solution) -> None:
+    claims = dict(
+        zip(np.flatnonzero(~solution.kept) + (not solution.intercept), solution.relations, strict=True)
+    )
+    if not solution.sse and design.n > solution.kept.sum():
+        claims[len(solution.shift) - 1] = solution.contrast
+    if not claims or not (head := next(design.map(lambda block: block.subset(slice(_ROWS))))).size:
+        return
+    z = head.shifted(solution.shift) * head.root_weights
+    for at, relation in claims.items():
+        sizes = np.sort(np.abs(z[at, z[at] != 0]))
+        typical = sizes[len(sizes) // 4] if len(sizes) else np.inf
+        if typical < 1e-10 * solution.norms[at] and np.median(np.abs(relation @ z)) > 1e-6 * typical:
+            _, value, position = design.reduce(partial(_largest, at - 1), max)
+            name = (*design.coder.names, design.coder.response_name)[at - 1]
+            raise InputError(
+                f"{design.source.locate(position)}: {name} is {value:g}, so far beyond the other rows that they "
+                f"are lost in rounding. If it means missing, pass --na={value!r} (na= in Python)."
+            )
+
+
+def _largest(at: int, block: Block) -> tuple[float, float, int]:
+    if not block.size:
+        return -1, 0, 0
+    column = block.y if at == block.width else block.column(at)
+    place = int(np.abs(column).argmax())
+    return abs(column[place]), float(column[place]), int(block.rows[place])

@@ -1,0 +1,57 @@
+"""One function over the blocks of a batch, on threads."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
+
+from leverfit.core.block import Block
+from leverfit.core.fingerprint import Fingerprints
+from leverfit.core.reader import Coder, Screen, encode, sliced, spans
+from leverfit.core.threads import in_parallel
+from leverfit.data.source import Batch
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """It holds no source, so it can be sent to a worker."""
+
+    coder: Coder
+    screen: Screen
+    compiled: bool
+    fingerprints: Fingerprints | None
+    function: Callable[[Block, Counter[str]], Any]
+    sums: bool = False
+    """Whether the function only takes sums and projections, and so never writes `Indicators` out."""
+    has_no_gaps: Callable[[Any], bool] | None = None
+    """Tells that from the function's result, so that most blocks need not be searched for gaps."""
+
+    def results(self, batch: Batch) -> Iterator[Any]:
+        width = len(self.coder.names) + 2
+        cuts, run = spans(batch, width), width // (self.coder.stored_width + 2) if self.sums else 1
+        return in_parallel(
+            partial(self._one, batch), [cuts[at : at + run] for at in range(0, len(cuts), run)]
+        )
+
+    def listed(self, batch: Batch) -> list[Any]:
+        return list(self.results(batch))
+
+    def merged(self, merge: Callable[[Any, Any], Any], batch: Batch) -> Any:
+        return reduce(merge, self.results(batch))
+
+    def _one(self, batch: Batch, cuts: list[range]) -> Any:
+        if self.fingerprints is not None:
+            for rows in cuts:
+                self.fingerprints.check(rows, sliced(batch, rows))
+        rows = range(cuts[0].start, cuts[-1].stop)
+        columns = sliced(batch, rows)
+        if self.has_no_gaps and self.has_no_gaps(
+            result := self._run(replace(self.screen, gaps=False), columns, rows)
+        ):
+            return result
+        return self._run(self.screen, columns, rows)
+
+    def _run(self, screen: Screen, columns: Mapping[str, Any], rows: range) -> Any:
+        screened = screen.apply(columns, rows)
+        return self.function(encode(self.coder, screened, self.compiled), screened.left_out)
