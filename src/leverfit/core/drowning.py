@@ -32,8 +32,8 @@ def check_not_drowned(design: Design, solution: Solution) -> None:
             _, value, position = design.reduce(partial(_largest, at - 1), max)
             name = (*design.coder.names, design.coder.response_name)[at - 1]
             raise InputError(
-                f"{design.source.locate(position)}: {name} is {value:g}, so far beyond the other rows that they "
-                f"are lost in rounding. If it means missing, pass --na={value!r} (na= in Python)."
+                f"{design.source.locate(position)}: {name} is {value:g}, so far beyond the other rows "
+                f"that they are lost in rounding. If it means missing, pass --na={value!r} (na= in Python)."
             )
 
 

@@ -166,9 +166,11 @@ class Fit(Result):
 
     @lazy
     def se(self) -> Floats:
-        (meat, pinned), b = self._robust, self.solution.term_whitener
-        se = self.solution.unit_se
+        (meat, pinned), se = self._robust, self.solution.unit_se
+        if meat is None and not self.solution.relations:
+            return read_only(self.sigma * se)
         if meat is not None:
+            b = self.solution.term_whitener
             robust = np.sqrt(np.maximum(np.vecdot(b @ meat, b), 0))
             se = np.where(robust > 1e-7 * se, robust, 0)  # 0 for a term whose own rows fit exactly
         return read_only(np.where(self.solution.kept > pinned, self.sigma * se, np.nan))

@@ -44,7 +44,7 @@ class Solution:
         if not self.intercept:
             return self.whitener[1:]
         unshifted = self.whitener.copy()
-        unshifted[0] -= np.einsum("i,ij", self.shift[:-1], self.whitener)  # BLAS would wake its threads
+        unshifted[0] -= np.vecdot(self.shift[:-1], self.whitener.T)  # `@` would wake the BLAS threads
         return unshifted
 
     @lazy
@@ -55,7 +55,7 @@ class Solution:
     @lazy
     def unit_se(self) -> Floats:
         """The classical standard errors if sigma were 1; 0 for aliased terms."""
-        return np.sqrt(np.einsum("ij,ij->i", self.term_whitener, self.term_whitener))
+        return np.sqrt(np.vecdot(self.term_whitener, self.term_whitener))
 
     @lazy
     def condition(self) -> float:
