@@ -1,8 +1,13 @@
 """`fit` and `influence`, and what all commands share."""
 
+import io
 import json
+import os
 import shlex
 import shutil
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +16,8 @@ from click.testing import CliRunner
 from numpy.testing import assert_allclose
 
 import leverfit as lf
+from leverfit import progress
+from leverfit.cli import show
 from leverfit.cli.main import COMMANDS, main
 
 FORMULA = "light ~ temperature"
@@ -76,3 +83,74 @@ def test_no_output_replaces_the_input(stars):
 def test_bad_input_is_one_message_and_status_two(stars):
     done = run("fit", stars, "light ~ temprature")
     assert (done.exit_code, done.stdout) == (2, "") and "Did you mean 'temperature'?" in done.stderr
+
+
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "lesson"])
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        ([FORMULA, "stars.csv"], "file comes first"),
+        (["stars.csv", "light", "/home/me", "temperature"], "in quotes"),
+        (["my", "stars.csv", FORMULA], "in quotes"),
+        (["stars.csv"], "say what to fit"),
+    ],
+)
+def test_misplaced_arguments_get_their_remedy(name, words, remedy):
+    done = run(name, *words)
+    assert done.exit_code == 2 and remedy in done.stderr and f"{name} data.csv 'y ~ x'" in done.stderr
+
+
+def test_a_tilde_may_be_part_of_a_files_name(stars):
+    assert run("fit", stars.rename(stars.with_name("STARS~1.CSV")), FORMULA).exit_code == 0
+
+
+def run_into(output, *arguments):
+    command = [Path(sys.executable).with_name("leverfit"), *arguments]
+    return subprocess.run(command, stdout=output, stderr=subprocess.PIPE, text=True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes")
+@pytest.mark.parametrize(("words", "status"), [(["verify"], 0), (["audit"], 0), (["audit", "--strict"], 1)])
+def test_a_reader_that_has_left_changes_no_status(stars, words, status):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = run_into(writing, *words, stars, FORMULA)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (status, "")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_one_message(stars):
+    with Path("/dev/full").open("w") as full:
+        done = run_into(full, "fit", stars, FORMULA)
+    assert done.returncode == 2 and done.stderr.startswith("Error: Cannot write the output")
+    assert len(done.stderr.splitlines()) == 1
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    return Terminal()
+
+
+def test_work_that_reports_nothing_still_shows_a_bar(terminal, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setattr(show, "_PATIENCE", 0)
+    deadline = time.monotonic() + 60
+    with show.progress_bar("Compiling"):
+        while "Compiling" not in terminal.getvalue() and time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert "Compiling" in terminal.getvalue()
+
+
+def test_short_work_shows_no_bar(terminal, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setattr(show, "_PATIENCE", 60)
+    with show.progress_bar():
+        progress.report("Reading", 0.5)
+    assert not terminal.getvalue()

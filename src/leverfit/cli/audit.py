@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from leverfit.cli.options import file_and_formula, fit_from, json_option, model_options, plot_option
-from leverfit.cli.show import check_outputs, progress_bar, rendered
+from leverfit.cli.show import check_outputs, progress_bar, put, rendered
 
 
 @click.command("audit")
@@ -50,6 +50,6 @@ def command(
             save_plot(result, plot, result.fit.source.paths)
         if html:
             result.to_html(html)
-    click.echo(text)
+    put(text)
     if strict and result.serious:
         click.get_current_context().exit(1)

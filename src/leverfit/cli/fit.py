@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from leverfit.cli.options import file_and_formula, fit_from, json_option, model_options, plot_option
-from leverfit.cli.show import check_outputs, progress_bar, rendered
+from leverfit.cli.show import check_outputs, progress_bar, put, rendered
 
 
 @click.command("fit")
@@ -32,4 +32,4 @@ def command(as_json: bool, plot: str | None, **given: Any) -> None:
             from leverfit.present.plots import save_plot
 
             save_plot(fit, plot, fit.source.paths)
-    click.echo(text)
+    put(text)

@@ -30,7 +30,30 @@ def _checked_plot(context: click.Context, option: click.Parameter, path: str | N
     return path
 
 
-file_and_formula = combined(click.argument("file"), click.argument("formula"))
+def _one_formula(context: click.Context, argument: click.Parameter, words: tuple[str, ...]) -> str | None:
+    """Takes all the words after FILE, so as to say what is wrong with them."""
+    file = context.params.get("file")
+    if not isinstance(file, str):
+        return None
+    if not words:
+        problem = "Missing argument 'FORMULA'. After the file, say what to fit"
+    elif len(words) > 1:
+        problem = (
+            f"Expected FILE and FORMULA, but got {', '.join(map(repr, (file, *words)))}.\n"
+            "The shell splits at spaces and expands ~ and *, so put each of the two in quotes"
+        )
+    elif "~" in file[1:] and "~" not in words[0][1:]:
+        problem = "The file comes first, and then the formula"
+    else:
+        return words[0]
+    raise click.UsageError(f"{problem}:\n  {context.command_path} data.csv 'y ~ x'")
+
+
+def formula_argument(metavar: str) -> Decorator:
+    return click.argument("formula", nargs=-1, metavar=metavar, callback=_one_formula)
+
+
+file_and_formula = combined(click.argument("file"), formula_argument("FORMULA"))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 plot_option = click.option(
     "--plot", metavar="FILE", callback=_checked_plot, help="Also draw the result, as PNG, SVG or PDF."

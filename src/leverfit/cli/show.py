@@ -1,15 +1,17 @@
 """What commands put out: results on standard output, figures in files, progress on standard error."""
 
 import json
+import os
 import sys
-import time
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
+from leverfit.errors import InputError
 from leverfit.output import check_target
 from leverfit.progress import listening
 from leverfit.result import Result
@@ -24,6 +26,17 @@ def rendered(result: Result, as_json: bool) -> str:
     return json.dumps(result.to_dict(), allow_nan=False) if as_json else str(result)
 
 
+def put(text: str) -> None:
+    """Print a result. A reader that has left, as `head` does, is no error and changes no exit status."""
+    try:
+        click.echo(text)
+    except OSError as error:
+        # Python would fail again at exit, on what is left in its buffer.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"Cannot write the output: {error.strerror}.") from None
+
+
 def check_outputs(file: str, *outputs: str | None) -> None:
     """Refuse an output path before the work rather than after it."""
     targets = [check_target(path, [Path(file)]) for path in outputs if path is not None]
@@ -32,21 +45,30 @@ def check_outputs(file: str, *outputs: str | None) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[None]:
+def progress_bar(activity: str = "Working") -> Iterator[None]:
     """Show the library's progress reports, if the work is long and someone is watching."""
-    start, bar = time.monotonic(), None
+    if not sys.stderr.isatty():
+        yield
+        return
+    bar = _new_bar()
+    task = bar.tasks[0]
 
     def listener(activity: str, share: float | None) -> None:
-        nonlocal bar
-        if bar is None and sys.stderr.isatty() and time.monotonic() - start > _PATIENCE:
-            bar = stack.enter_context(_new_bar())
-        if bar is not None:
-            task = bar.tasks[0]
-            task.total, task.finished_time = None if share is None else 1, None
-            bar.update(task.id, description=printable(activity), completed=share or 0)
+        task.total, task.finished_time = None if share is None else 1, None
+        bar.update(task.id, description=printable(activity), completed=share or 0)
 
-    with ExitStack() as stack, listening(listener):
-        yield
+    listener(activity, None)
+    # A timer starts it, since the longest waits, such as compiling, report nothing.
+    timer = threading.Timer(_PATIENCE, bar.start)
+    timer.start()
+    try:
+        with listening(listener):
+            yield
+    finally:
+        timer.cancel()
+        timer.join()
+        if bar.live.is_started:
+            bar.stop()
 
 
 def _new_bar() -> Any:

@@ -5,13 +5,13 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from leverfit.cli.options import fit_from, json_option, model_options, plot_option
-from leverfit.cli.show import check_outputs, progress_bar, rendered
+from leverfit.cli.options import fit_from, formula_argument, json_option, model_options, plot_option
+from leverfit.cli.show import check_outputs, progress_bar, put, rendered
 
 
 @click.command("verify")
 @click.argument("file", required=False)
-@click.argument("formula", required=False)
+@formula_argument("[FORMULA]")
 @json_option
 @plot_option
 @model_options
@@ -33,10 +33,9 @@ def command(context: click.Context, as_json: bool, plot: str | None, **given: An
                 raise click.UsageError(f"--{name} needs FILE and FORMULA.")
         from leverfit.lessons.claims import recompute
 
-        result: Any = recompute()
+        with progress_bar("Recomputing the lessons' claims"):
+            result: Any = recompute()
         text = rendered(result, as_json)
-    elif given["formula"] is None:
-        raise click.UsageError("Missing argument 'FORMULA'.")
     else:
         from leverfit.diagnose.verify import verify
 
@@ -48,5 +47,5 @@ def command(context: click.Context, as_json: bool, plot: str | None, **given: An
                 from leverfit.present.plots import save_plot
 
                 save_plot(result, plot, result.fit.source.paths)
-    click.echo(text)
+    put(text)
     context.exit(0 if result.passed else 1)
