@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import queue
 import signal
 import subprocess
@@ -55,7 +56,7 @@ def table(rows, seed=0):
         ("x\ty\r", "1\t2\r2\t3\r3\t7\r", "", "utf-16"),
         ("#  x     y\n", "   1   2.5\n# a remark\n   2     3\n   4   ***\n   5     1\n", "", "ascii"),
         ("x,y\n", "01/02/2020,$1\n02/02/2020,$5\n13/02/2020,$3\n", "", "ascii"),
-        ("name,x,y\n", '"a,\nb",1,2\nc,2,"1,234.5"\nd,4,1\n', "Total,7,1237.5\n", "ascii"),
+        ("name,x,y\n", '"a,\nb",1,2\nc,2,"1,234.5"\nd,4,1\n', "Mean,2.333,412.5\n", "ascii"),
         ("x,y\n", "true,1\nFALSE,3\ntrue,2\n", "", "ascii"),
     ],
 )
@@ -200,6 +201,63 @@ def test_a_state_that_does_not_match_is_refused_and_kept(stream, content, argume
     assert Path("state").read_bytes() == before
 
 
+@pytest.fixture
+def piped(stream, monkeypatch):
+    """Runs the command with a state, on lines that come through a pipe."""
+
+    def run(lines, status=0):
+        reading, writing = os.pipe()
+        os.write(writing, "".join(lines).encode())
+        os.close(writing)
+        with os.fdopen(reading) as pipe:
+            monkeypatch.setattr(sys, "stdin", pipe)
+            return stream(None, "y ~ x", "--state", "state", name="-", status=status)
+
+    return run
+
+
+@pytest.mark.parametrize("run_bytes", [50, 9_001])
+def test_a_pipe_that_replays_a_growing_log_counts_each_row_once(stream, piped, monkeypatch, run_bytes):
+    monkeypatch.setattr(arrival, "RUN_BYTES", run_bytes)
+    log = table(100)
+    assert len(piped(log[:31])[0]) == 30
+    lines, messages = piped(log[:31])
+    assert not lines and "Resuming state after 30 rows" in messages
+    assert [line["line"] for line in piped(log[:61])[0]] == list(range(32, 62))
+    assert len(stream("".join(log[:81]), "y ~ x", "--state", "state")[0]) == 20
+    assert len(piped(log)[0]) == 20
+    assert not stream("".join(log), "y ~ x", "--state", "state")[0]
+    assert_allclose(lf.RecursiveFit.load("state").coef, lf.ols("y ~ x", "in.csv").coef)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (table(30), table(30)[:8] + table(30, seed=1)[1:]),
+        (table(30), table(30)[:3]),
+        (table(1), table(1)),
+        (["x,y\n", *["0,0\n"] * 20], ["x,y\n", *["0,0\n"] * 30]),
+    ],
+    ids=["a like start", "ends while waiting", "one reading a run", "an idle sensor"],
+)
+def test_a_pipe_that_only_resembles_an_earlier_one_is_new(piped, before, after):
+    piped(before)
+    assert len(piped(after)[0]) == len(after) - 1
+
+
+@pytest.mark.parametrize("replay", [table(30)[:20], [*table(30)[:20], "1,1\n", *table(30)[21:]]])
+def test_a_replay_that_was_cut_or_edited_is_refused(piped, replay):
+    piped(table(30))
+    before = Path("state").read_bytes()
+    assert "differs or ends early" in piped(replay, status=2)[1]
+    assert Path("state").read_bytes() == before
+
+
+def test_the_summary_gives_the_fit_though_no_row_was_printed(stream):
+    lines, messages = stream(FIVE, "y ~ x", "--flagged")
+    assert not lines and "5 rows" in messages and "Intercept 0.6 and x 0.8" in messages
+
+
 def test_the_state_never_replaces_another_file(stream):
     Path("other.csv").write_text(FIVE)
     assert "would change the input" in stream(FIVE, "y ~ x", "--state", "in.csv", status=2)[1]
@@ -256,6 +314,11 @@ def test_a_pipe_is_answered_line_by_line_and_saved_on_a_signal(start, tmp_path, 
     process.send_signal(number := getattr(signal, name))
     assert process.wait(60) == 128 + number and b"Traceback" not in process.stderr.read()
     assert lf.RecursiveFit.load(tmp_path / "state").n == 3
+
+
+def test_new_rows_do_not_wait_after_a_resume(start, piped):
+    piped(table(30))
+    assert answer(start("-", "y ~ x", "--state", "state"), "x,y\n1,2\n")["line"] == 2
 
 
 def test_a_silent_pipe_is_checkpointed(start, tmp_path):

@@ -26,8 +26,8 @@ def command(file: str, formula: str, **given: Any) -> None:
     Prints one line of JSON for each row of FILE as it arrives; - reads standard input. A bad line is
     reported on standard error and skipped.
 
-    With --state, rows of a file that the state already holds are not taken in again, and options that
-    are left out keep their saved values.
+    With --state, rows that the state already holds are not taken in again when a file or a pipe starts
+    with them, and options that are left out keep their saved values.
 
     \b
     Examples:

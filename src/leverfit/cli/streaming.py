@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from leverfit.cli.keeper import Checkpoints, Signals, Stopped
+from leverfit.cli.show import progress_bar
 from leverfit.data.feed import input_path, open_feed
 from leverfit.data.source import ReadOptions
 from leverfit.errors import InputError
@@ -46,13 +47,16 @@ def run(request: Request) -> int:
     path = None if state is None else check_target(state, [input_path(request.file)])
     saved = _resumed(state, settings) if state and path and path.exists() else None
     # Refuses bad settings, and has the kernels compiled, before the wait for the first line.
-    RecursiveFit(0, **settings).update_many([[]], [0])
+    with progress_bar("Compiling for this machine"):
+        RecursiveFit(0, **settings).update_many([[]], [0])
     try:
         with Signals() as signals, open_feed(request.file, wanted, request.options) as feed:
             coder = Coder(formula, feed, request.weights, request.id)
             names, intercept = coder.encoder.names, coder.encoder.intercept
             fit = saved or RecursiveFit(len(names), intercept=intercept, names=names, **settings)
             _claim(fit, coder, state)
+            if saved is not None:
+                _say([f"Resuming {state} after {count(fit.seen, 'row')}."])
             return _Job(request, fit, coder, path, signals).run()
     except Stopped as stop:
         return stop.status
@@ -86,9 +90,7 @@ class _Job:
     ):
         self.request, self.fit, self.coder, self.feed, self.signals = request, fit, coder, coder.feed, signals
         self.checkpoints = path and Checkpoints(path, self._save)
-        self.ledger = None
-        if path and self.feed.path:
-            self.ledger = Ledger(fit.state.context.get("files", []), self.feed.path, self.feed.origin)
+        self.ledger = path and Ledger(fit.state.context.get("files", []), self.feed.path, self.feed.origin)
         self.taken = self.skipped = self.blunders = self.changes = 0
 
     def run(self) -> int:
@@ -144,11 +146,14 @@ class _Job:
         notes = [*self.coder.encoder.notes, *self.feed.notes]
         if self.ledger and (known := self.ledger.entry.rows - self.taken):
             notes.append(f"The state already held the first {count(known, 'row')} of {self.feed.origin}.")
+        coefficients = [
+            f"{term} {coef:.6g}" for term, coef in zip(self.fit.terms, self.fit.coef, strict=True)
+        ]
         return [
             *notes,
             f"Took in {count(self.taken, 'row')} and skipped {self.skipped:,}: "
             f"{count(self.blunders, 'blunder')}, {count(self.changes, 'change')}.",
-            f"The order of the terms is {listing(self.fit.terms, most=12)}.",
+            f"Coefficients, on {count(self.fit.n, 'row')}: {listing(coefficients, most=12)}.",
         ]
 
 
