@@ -138,14 +138,18 @@ def terminal(monkeypatch):
     return Terminal()
 
 
+def wait_for(text, terminal):
+    deadline = time.monotonic() + 60
+    while text not in terminal.getvalue() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert text in terminal.getvalue()
+
+
 def test_work_that_reports_nothing_still_shows_a_bar(terminal, monkeypatch):
     monkeypatch.setattr(sys, "stderr", terminal)
     monkeypatch.setattr(show, "_PATIENCE", 0)
-    deadline = time.monotonic() + 60
     with show.progress_bar("Compiling"):
-        while "Compiling" not in terminal.getvalue() and time.monotonic() < deadline:
-            time.sleep(0.01)
-    assert "Compiling" in terminal.getvalue()
+        wait_for("Compiling", terminal)
 
 
 def test_short_work_shows_no_bar(terminal, monkeypatch):
@@ -154,3 +158,12 @@ def test_short_work_shows_no_bar(terminal, monkeypatch):
     with show.progress_bar():
         progress.report("Reading", 0.5)
     assert not terminal.getvalue()
+
+
+def test_the_bar_does_not_finish_before_the_work(terminal, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setattr(show, "_PATIENCE", 0)
+    with show.progress_bar():
+        progress.report("Reading", 1.0)
+        wait_for("Reading", terminal)
+    assert "100%" not in terminal.getvalue()

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from leverfit import progress
 from leverfit.cli.options import file_and_formula, fit_from, json_option, model_options, plot_option
 from leverfit.cli.show import check_outputs, progress_bar, put, rendered
 
@@ -32,6 +33,7 @@ def command(out: str | None, as_json: bool, plot: str | None, **given: Any) -> N
         if out:
             from leverfit.data.write import write_rows
 
+            progress.report(f"Writing {out}")
             write_rows(out, result.frames(), result.fit.source.paths)
         if plot:
             from leverfit.present.plots import save_plot

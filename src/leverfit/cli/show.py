@@ -54,7 +54,8 @@ def progress_bar(activity: str = "Working") -> Iterator[None]:
     task = bar.tasks[0]
 
     def listener(activity: str, share: float | None) -> None:
-        task.total, task.finished_time = None if share is None else 1, None
+        # At 100% the clock would stop, though more work follows.
+        task.total = 1 if share is not None and share < 1 else None
         bar.update(task.id, description=printable(activity), completed=share or 0)
 
     listener(activity, None)
