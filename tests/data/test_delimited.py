@@ -49,6 +49,13 @@ SAME = {
     "aligned, with spaces in cells": "full name   x   y\n" + rows("Ann Lee   {x}   {y}"),
     "printed by pandas": "     x      y\n" + rows("{i:<3} {x:6} {y:6}"),
     "written by R": '"x","y"\n' + rows('"{i}",{x},{y}'),
+    "written by R with spaces": '"g" "x" "y"\n' + rows('"{i}" "New York" {x} {y}'),
+    "a separator that only Excel's line shows": "sep=^\n" + CLEAN.replace(",", "^"),
+    "MySQL": "+---+---+\n| x | y |\n+---+---+\n" + rows("| {x} | {y} |") + "+---+---+\n40 rows in set\n",
+    "ids that start with #": "id,x,y\n" + rows("#{i},{x},{y}") + "# checked, twice,\n",
+    "names that start with Total": around("Subtotal,1,2", "name,x,y", "Total Oil,{x},{y}") + "Total,800,9\n",
+    "a total with more words": NAMED + f"Total of both sites,{sum(X)},{sum(Y)}\n",
+    "means without a label": CLEAN + f"\n{sum(X) / 40},{sum(Y) / 40}\n",
     "written by NumPy": "# x y\n" + rows("{x:.18e} {y:.18e}"),
     "header as a comment": "# run 7\n#x,y\n" + rows(),
     "padding and case": ' X , "Y" \n' + rows(' {x} , "{y}" '),
@@ -90,6 +97,12 @@ REFUSED = {
     "two stray quotes": (around('1,2,"a\n3,4,b\n5,6,c"', "x,y,z", "{x},{y},a"), "line 22 has a quote"),
     "quote closed by the next": (around('1,2,"a\n3,4,"b"', "x,y,z", "{x},{y},a"), "line 22 opens a quote"),
     "total among the rows": (around("Total,1,2", "name,x,y", "n{i},{x},{y}"), "line 22 is labelled 'Total'"),
+    "a firm called Total": (NAMED + "Total,1,2\n", "line 42 is labelled 'Total', but is not the sum"),
+    "a film called Total": (NAMED + "Total Recall,1,2\n", "line 42 is labelled 'Total Recall'"),
+    "another table": (CLEAN + "\ny,x\n" + rows(), "line 43 seems to start another table"),
+    "another table under a caption": (CLEAN + ",\nSite two\na,b\n" + rows(), "line 44 .* 'a' and 'b'"),
+    "row names without quotes": ("x\ty\n" + rows("n{i}\t{x}\t{y}"), "give that column a name"),
+    "UTF-16 without a mark": (CLEAN.encode("utf-16-le"), "--encoding 'utf-16-le'"),
     "two decimal marks": (around("1,5;2", "x;y", "{x};{y}"), "line 22: '1,5' .* another decimal mark"),
     "a point among commas": (
         around("1#5;2", "x;y", "{x};{y}").replace(".", ",").replace("#", "."),
@@ -161,6 +174,44 @@ def test_a_level_is_not_a_footer(read_text, level):
 
 def test_doubling_is_not_a_total(read_text):
     assert len(read_text("x,y\n1,3\n" + "".join(f"{2**i},{3 * 2**i}\n" for i in range(9))).labels) == 10
+
+
+@pytest.mark.parametrize("last", ["0,0\n0,0\n1,1\n0,0\n0,0\n0,0\n1,1", "1,1\n3,3\n1,3\n3,1\n2,2\n2,2\n2,2"])
+def test_ordinary_rows_that_equal_the_sum_or_the_mean(read_text, last):
+    assert len(read_text(f"x,y\n{last}\n").labels) == 7
+
+
+def test_a_row_that_may_be_commented_out_is_noted(read_text):
+    reading = read_text(around("#n7,1,2", "name,x,y", "n{i},{x},{y}"))
+    assert len(reading.labels) == 41 and "Kept line 22 as data" in reading.notes
+
+
+@pytest.mark.parametrize(
+    ("cell", "seconds"),
+    [
+        ("08:30:15", 30615),
+        ("8:30", 30600),
+        ("12:05 AM", 300),
+        ("1:30 pm", 48600),
+        ("125:00:00", 450000),
+        ("25:30.5", 1530.5),
+        ("-0:00:30", -30),
+        ("2 days 00:01:00", 172860),
+        ("-1 days +23:00:00", -3600),
+    ],
+)
+def test_times_count_in_days(read_text, cell, seconds):
+    reading = read_text("x,y\n" + rows(cell + ",{y}") + "NA,1\n")
+    assert reading.columns["x"] == [pytest.approx(seconds / 86400, rel=1e-14)] * 40 + [None]
+    assert "as times, counted in days" in reading.notes
+
+
+@pytest.mark.parametrize("rival", ["1:02:03", "59:30", "9:58.2"])
+def test_times_that_may_be_minutes_and_seconds(read_text, rival):
+    content = around(f"{rival},1", pattern="19:30,{y}")
+    with pytest.raises(InputError, match=r"line 2: '19:30' .* or minutes and seconds"):
+        read_text(content)
+    assert set(read_text(content, categorical=["x"]).columns["x"]) == {"19:30", rival}
 
 
 def test_options(read_text):

@@ -4,7 +4,7 @@ import pytest
 import xlsxwriter
 
 from leverfit import InputError
-from leverfit.data.files import workbook
+from leverfit.data.files import archive
 
 
 @pytest.fixture
@@ -69,11 +69,36 @@ def test_choosing_a_sheet(read, book):
         read(path, sheet=1)
 
 
+def test_merged_cells_times_and_hidden_sheets(read, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as file:
+        hidden, sheet = file.add_worksheet(), file.add_worksheet()
+        for each in (hidden, sheet):
+            each.write_row("C2", ["g", "x", "y"])
+        sheet.merge_range("C3:C5", "north")
+        sheet.write("C6", "south")
+        sheet.write_column("D3", [0.25, 0.5, 1.5, 70], file.add_format({"num_format": "[h]:mm"}))
+        sheet.write_column("E3", [1, None, 3, 4])
+        sheet.activate()
+        hidden.hide()
+    reading = read(tmp_path / "a.xlsx", "g x y")
+    assert reading.columns == {
+        "g": ["north"] * 3 + ["south"],
+        "x": [0.25, 0.5, 1.5, 70],
+        "y": [1, None, 3, 4],
+    }
+    assert "In g, a merged cell" in reading.notes and "Read x as times" in reading.notes
+
+
+def test_another_table_below(read, book):
+    with pytest.raises(InputError, match="row 54 seems to start another table"):
+        read(book([["x", "y"], *[[1, 2]] * 50, [], ["Second site"], ["a", "b"], *[[1, 2]] * 50]))
+
+
 def test_limits_and_damage(read, book, monkeypatch):
     with pytest.raises(InputError, match="50,000,000 cells"):
         read(book({0: ["x", "y"], 1_000_000: [None] * 16_000 + [1]}))
     path = book([["x", "y"], [1, 2]])
-    monkeypatch.setattr(workbook, "MOST_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(archive, "MOST_UNPACKED_BYTES", 100)
     with pytest.raises(InputError, match="unpacks to over"):
         read(path)
     path.write_bytes(path.read_bytes()[:-99])

@@ -22,13 +22,13 @@ from leverfit.data.arrival import DAMAGE, Run, arriving
 from leverfit.data.cells import spelling
 from leverfit.data.cells.columns import ColumnReader, notes_of
 from leverfit.data.cells.textual import HEAD_CELLS, CellError, unpadded
-from leverfit.data.files.bulk import read_block
+from leverfit.data.files.bulk import read_block, surveyed
 from leverfit.data.files.input import find_file, format_of
 from leverfit.data.files.text import Block
 from leverfit.data.labels import kept_labels
 from leverfit.data.layout.header import HEAD_LINES, HeadedTable, Layout, find_layout
 from leverfit.data.layout.records import QuoteError, Record, records, split_lines
-from leverfit.data.layout.rows import RowJudge
+from leverfit.data.layout.rows import RowJudge, SecondTableError
 from leverfit.data.open import open_table
 from leverfit.data.source import Categories, Column, ReadOptions, Selection, Source, Table
 from leverfit.errors import InputError
@@ -247,8 +247,9 @@ class _Reader:
         # A failed attempt must leave no notes behind.
         judge = deepcopy(self.judge, {id(self.judge.layout): self.judge.layout})
         readers = {name: reader for name, reader in self.readers.items() if name != self.selection.id}
+        survey = surveyed(Block(text.encode(), 0, is_last), judge)
         try:
-            block = read_block(Block(text.encode(), 0, is_last), self._line, judge, self.places, readers)
+            block = survey and read_block(survey, self._line, judge, self.places, readers)
             if block is None or block[2]:
                 return None
             piece = block[0]
@@ -280,6 +281,8 @@ class _Reader:
             except CellError as error:
                 faults[line] = f"{self.table.origin}, line {line}: {error}"
             except InputError as error:
+                if self.is_file and isinstance(error, SecondTableError):
+                    raise
                 faults[line] = str(error)
         columns = dict(zip(self.readers, np.reshape(values, (len(lines), len(self.readers))).T, strict=True))
         return Rows(
@@ -316,7 +319,7 @@ def _form(cell: str) -> tuple[str | None, str | None]:
     text = unpadded(cell)
     if number := spelling.read_number(text) or spelling.read_number(text, ","):
         return number[1] if number[0] else None, spelling.decimal_shown(text)
-    return None if spelling.is_missing(text) else "date" if spelling.is_date(text) else "word", None
+    return None if spelling.is_missing(text) else "moment" if spelling.is_value(text) else "word", None
 
 
 def _usual_like(head: Sequence[str]) -> Callable[[str], bool]:

@@ -13,7 +13,7 @@ import numpy as np
 from leverfit.data.cells import spelling
 from leverfit.data.cells.levels import FEW_LEVELS, LevelReader
 from leverfit.data.cells.textual import CellError, Locate, TextColumn, are_bare, option, unpadded
-from leverfit.data.cells.values import DateReader, NumberReader
+from leverfit.data.cells.values import DateReader, NumberReader, TimeReader
 from leverfit.data.source import Categories, Column
 from leverfit.errors import InputError
 
@@ -22,6 +22,7 @@ class CellReader:
     def __init__(self, column: TextColumn):
         self.column = column
         self.numbers, self.dates, self.levels = NumberReader(column), DateReader(column), LevelReader(column)
+        self.times = TimeReader(column)
 
     @property
     def is_unsettled(self) -> bool:
@@ -59,11 +60,12 @@ class CellReader:
         return Categories(codes[cells.codes], tuple(map(str, levels)))
 
     def value(self, text: str) -> float:
-        """One cell of a column of numbers or dates; NaN when missing."""
+        """One cell of a column of numbers, dates or times; NaN when missing."""
         text = unpadded(text)
         if self.column.is_code(text):
             return math.nan
-        value = (self.dates if self.kind == "date" else self.numbers).read(text)
+        reader = self.numbers if self.kind == "number" else self.dates if self.kind == "date" else self.times
+        value = reader.read(text)
         if value is not None:
             return value
         if spelling.is_missing(text):
@@ -76,7 +78,7 @@ class CellReader:
         )
 
     @cached_property
-    def kind(self) -> Literal["number", "date", "text"]:
+    def kind(self) -> Literal["number", "date", "time", "text"]:
         if self.column.has_types and self.column.role != "numeric" and self._all_digits():
             self.column.note("Read {} as categories: the cells are text, though all digits.")
             return "text"
@@ -89,15 +91,19 @@ class CellReader:
             return "text"
         numbers = [text for text in counts if spelling.is_number(text)]
         dates = [text for text in counts.keys() - numbers if spelling.is_date(text)]
-        values = numbers + dates
+        times = [text for text in counts if spelling.read_time(text) is not None]
+        values = numbers + dates + times
         if (
             self.column.role == "numeric"
             or 4 * sum(counts[text] for text in values) >= len(self.column.head)
             or 2 * len(values) > len(counts)
             or _are_measurements(counts)
         ):
-            if len(dates) <= len(numbers):
+            if max(len(dates), len(times)) <= len(numbers):
                 return "number"
+            if len(times) > len(dates):
+                self.column.note("Read {} as times, counted in days.")
+                return "time"
             self.column.note("Read {} as dates, counted in days since 1970.")
             return "date"
         return "text"

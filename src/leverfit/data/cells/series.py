@@ -63,7 +63,7 @@ def matching(series: pl.Series, pattern: str) -> Iterator[str]:
 
 def read_text(series: pl.Series, reader: CellReader, locate: Locate) -> Column:
     """What `reader` makes of these cells. Polars takes those in the column's usual form off its hands."""
-    if reader.kind == "text":
+    if reader.kind in ("text", "time"):
         return reader.read(_encode(series), locate)
     usual = (
         _usual_numbers(series, reader.numbers) if reader.kind == "number" else _usual_dates(series, reader)

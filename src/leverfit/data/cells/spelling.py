@@ -1,4 +1,4 @@
-"""How people spell missing values, numbers and dates: the grammar of a single, stripped cell."""
+"""How people spell missing values, numbers, dates and times: the grammar of a single, stripped cell."""
 
 import re
 from collections.abc import Sequence
@@ -24,6 +24,9 @@ _MONTHS = (
 )
 _MONTH_NUMBERS = {name[:length]: i for i, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
 _EPOCH = date(1970, 1, 1).toordinal()
+_TIME = re.compile(
+    r"(-?)(?:(\d{1,9}) days?,? \+?)?(\d{1,4}):([0-5]\d)(?::([0-5]\d))?(?:[.,](\d+))? ?([ap]m)?", re.I
+)
 
 
 def is_missing(text: str) -> bool:
@@ -148,6 +151,22 @@ def is_date(text: str) -> bool:
     return read_date(text, "dmy") is not None or read_date(text, "mdy") is not None
 
 
+def read_time(text: str) -> float | None:
+    """A time of day or a duration in days, or None. As in a sheet, 5:30 has hours and 5:30.2 has none."""
+    found = _TIME.fullmatch(text)
+    if not found:
+        return None
+    sign, days, first, second, third, fraction, half = found.groups("")
+    hours, minutes, seconds = (
+        ("0", first, second) if fraction and not third else (first, second, third or "0")
+    )
+    if half and int(hours) > 12:
+        return None
+    hour = int(hours) % 12 + 12 * (half.lower() == "pm") if half else int(hours)
+    clock = ((hour * 60 + int(minutes)) * 60 + float(f"{seconds}.{fraction}")) / 86400
+    return int(sign + days) + clock if days else -clock if sign else clock  # Python writes '-1 day, 23:00:00'
+
+
 def is_value(text: str) -> bool:
-    """Whether this is a number or a date, as opposed to a word."""
-    return is_number(text) or is_date(text)
+    """Whether this is a number, a date or a time, as opposed to a word."""
+    return is_number(text) or is_date(text) or _TIME.fullmatch(text) is not None

@@ -1,4 +1,4 @@
-"""Reading a column's numbers, or its dates, all in the style that its own cells prove."""
+"""Reading a column's numbers, dates or times, all in the style that its own cells prove."""
 
 import math
 import re
@@ -86,6 +86,29 @@ class NumberReader:
                     f"{text!r} in column {self.column.name!r} is in another unit than other cells, "
                     f"which have {usual} signs. Make them alike."
                 )
+        return value
+
+
+class TimeReader:
+    def __init__(self, column: TextColumn):
+        self.column = column
+
+    @cached_property
+    def _rival(self) -> str | None:
+        """A cell which suggests that 25:30 is minutes and seconds: it has seconds, or is past any clock."""
+        pattern = r":\d\d[:.,]\d|^\s*-?(2[5-9]|[3-9]\d|\d{3,}):"
+        return next(iter(self.column.filled(pattern)), None)
+
+    def read(self, text: str) -> float | None:
+        """Days, or None if this is no time."""
+        value = spelling.read_time(text)
+        if value is not None and re.fullmatch(r"-?\d+:\d\d", text):
+            if self._rival:
+                raise CellError(
+                    f"{text!r} in column {self.column.name!r} may be hours and minutes, or minutes and "
+                    f"seconds (the column also holds {self._rival!r}). Write it as {text}:00 or 0:{text}."
+                )
+            self.column.note("In {}, read times such as 5:30 as hours and minutes.")
         return value
 
 

@@ -1,7 +1,7 @@
 """Large blocks of regular text at polars' speed. Only rows that look unusual are judged in Python."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,29 +22,50 @@ _SAFE_START = b'0123456789-"'
 _LOWER_CASE = np.uint64(0x2020202020202020)
 
 
+class Survey(NamedTuple):
+    """What a block's bytes show. It needs no other block, so it can be made ahead, in another thread."""
+
+    block: Block
+    text: bytes
+    rows: scanner.Rows
+    unusual: Mask
+
+
+def surveyed(block: Block, judge: RowJudge) -> Survey | None:
+    """None if Python must split this block."""
+    text, separator = block.data, judge.layout.separator
+    if len(separator.encode()) > 1:
+        return None
+    text += b"\n" * (not text.endswith(b"\n"))
+    if separator == ALIGNED:
+        squeezed = scanner.squeezed(text)
+        if b'"' in text and squeezed != text:  # spaces inside quotes would be lost
+            return None
+        text = squeezed
+    rows = scanner.scan(text, ord(separator)) if len(text) >= 8 else None  # rows are compared by 8-byte words
+    if rows is None or (block.is_last and rows.ends[-1] < len(text)):
+        return None
+    if separator == ALIGNED and b'"' in text and (b'""' in text or rows.lines[-1] > len(rows.ends)):
+        return None  # in aligned text, quotes are not doubled and do not span lines
+    return Survey(block, text, rows, _unusual(text, rows, judge))
+
+
 def read_block(
-    block: Block, line: int, judge: RowJudge, places: Mapping[str, int], readers: Mapping[str, ColumnReader]
+    survey: Survey, line: int, judge: RowJudge, places: Mapping[str, int], readers: Mapping[str, ColumnReader]
 ) -> tuple[Piece, int, bytes] | None:
     """The block's rows, the next line's number and any unfinished row; None if Python must split it.
 
     Columns that have `readers` may come back as numbers; the others stay text.
     """
-    text, separator = block.data, judge.layout.separator
-    if len(separator.encode()) > 1 or (separator == ALIGNED and b'"' in text):
-        return None
-    is_unfinished = not text.endswith(b"\n")
-    text += b"\n" * is_unfinished
-    if separator == ALIGNED:
-        text = scanner.squeezed(text)
-    rows = scanner.scan(text, ord(separator)) if len(text) >= 8 else None  # rows are compared by 8-byte words
-    if rows is None or (block.is_last and rows.ends[-1] < len(text)):
-        return None
+    block, text, rows, unusual = survey
+    separator, is_unfinished = judge.layout.separator, not block.data.endswith(b"\n")
     lines, is_kept = line + rows.lines[:-1], rows.stops > rows.starts
-    unusual = _unusual(text, rows, judge.layout)
     filled = np.flatnonzero(is_kept & ~unusual)
     unusual[filled[:EDGE_ROWS]] |= line == judge.layout.body + 1
     unusual[filled[-EDGE_ROWS:]] |= block.is_last
-    doubtful = np.flatnonzero(unusual & is_kept)
+    unusual &= is_kept
+    unusual[:-1] |= unusual[1:] & ~is_kept[:-1]  # the judge sees the gap above a row too
+    doubtful = np.flatnonzero(unusual)
     try:
         judged = [_record(text[rows.starts[i] : rows.stops[i]], separator, int(lines[i])) for i in doubtful]
     except (UnicodeDecodeError, QuoteError):
@@ -61,11 +82,12 @@ def read_block(
 
 
 def _record(row: bytes, separator: str, line: int) -> Record:
-    return next(records(split_lines(row.decode()), separator, line))
+    return next(records(split_lines(row.decode() + "\n"), separator, line))
 
 
-def _unusual(text: bytes, rows: scanner.Rows, layout: Layout) -> Mask:
+def _unusual(text: bytes, rows: scanner.Rows, judge: RowJudge) -> Mask:
     """Marks at least every row that the judge might not simply keep."""
+    layout = judge.layout
     data, separator = np.frombuffer(text, np.uint8), ord(layout.separator)
     last = data[rows.stops - 1]
     has_spare_separator = (
@@ -84,16 +106,22 @@ def _unusual(text: bytes, rows: scanner.Rows, layout: Layout) -> Mask:
         first[padded] = data[firsts[padded]]
         padded = padded[(first[padded] == scanner.SPACE) | (first[padded] == scanner.QUOTE)]
     unusual[padded] = True
+    below_gap = np.flatnonzero(unusual[:-1] & ~unusual[1:]) + 1
+    if 3 * len(below_gap) < len(unusual):  # else the text is double-spaced
+        unusual[below_gap[first[below_gap] > ord("9")]] = True
     lettered = np.flatnonzero((first >= ord("A")) | (first == ord("#")))
     if not len(lettered):
         return unusual
     words = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))[np.minimum(firsts[lettered], len(text) - 8)]
-    openings = ["#", *TOTAL_WORDS]
+    sixth, seventh = (words.view(np.uint8)[place::8] for place in (5, 6))
+    goes_on = (seventh >= ord("A")) & (seventh <= ord("z")) & (sixth >= scanner.SPACE) & (sixth != separator)
+    openings = [*(["# ", "##"] if judge.has_hashed_labels else ["#"]), *TOTAL_WORDS]
     if layout.header:
         openings.append(layout.header[0] + layout.separator)
     for opening in (each.encode()[:8] for each in openings):
         mask, word = np.uint64(256 ** len(opening) - 1), np.uint64(int.from_bytes(opening, "little"))
-        unusual[lettered[((words | _LOWER_CASE) & mask) == ((word | _LOWER_CASE) & mask)]] = True
+        matches = ((words | _LOWER_CASE) & mask) == ((word | _LOWER_CASE) & mask)
+        unusual[lettered[matches & ~goes_on if opening == b"total" else matches]] = True  # not Total Oil
     return unusual
 
 

@@ -5,10 +5,12 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leverfit.data.cells.columns import Raw
+from leverfit.data.cells.textual import option
 from leverfit.data.files.input import InputFile
 from leverfit.data.files.text import ENCODING_REMEDY, LONGEST_LINE, Block, TextFile
 from leverfit.data.layout.header import HEAD_LINES, HeadedTable, find_layout
@@ -19,12 +21,23 @@ from leverfit.data.passes.streamed import StreamedSource, after, prefetched
 from leverfit.data.source import ReadOptions, Selection, Source
 from leverfit.errors import InputError
 
+if TYPE_CHECKING:
+    from leverfit.data.files.bulk import Survey
+
 _WORTH_A_THREAD = 8 << 20
 
 
 def _is_small(data: bytes) -> bool:
     """Whether Python reads this sooner than polars, whose import takes as long as half a megabyte does."""
     return len(data) < (20_000 if "polars" in sys.modules else 500_000)
+
+
+def _survey(block: Block, judge: RowJudge) -> "Survey | None":
+    if _is_small(block.data):
+        return None
+    from leverfit.data.files.bulk import surveyed
+
+    return surveyed(block, judge)
 
 
 class DelimitedTable(HeadedTable):
@@ -37,7 +50,7 @@ class DelimitedTable(HeadedTable):
             line = head.count(b"\n", 0, head.index(b"\0")) + 1
             raise InputError(
                 f"{file.origin}, line {line} holds a NUL byte: the file is damaged, is not a table, "
-                f"or has an unusual encoding. {ENCODING_REMEDY}"
+                f"or is UTF-16 without a byte-order mark. For that, pass {option('encoding', 'utf-16-le')}."
             )
         lines = split_lines(head.decode(errors="replace"))
         super().__init__(find_layout(lines, wanted, options.sep, file.origin), file.origin)
@@ -75,10 +88,12 @@ class DelimitedSource(StreamedSource):
     def pieces(self, names: Sequence[str], *, as_stored: bool = False) -> Generator[Piece, None, None]:
         judge, skipped = self._judge(), self.table.layout.body
         line, unfinished, is_first = skipped + 1, b"", True
-        blocks = self.table.text.blocks(skipped)
-        for block in prefetched(blocks) if self.table.file.size > _WORTH_A_THREAD else blocks:
-            block = block._replace(data=unfinished + block.data)
-            piece, line, unfinished = self._read(block, line, judge, names, as_stored)
+        blocks = ((block, _survey(block, judge)) for block in self.table.text.blocks(skipped))
+        for block, survey in prefetched(blocks) if self.table.file.size > _WORTH_A_THREAD else blocks:
+            if unfinished:
+                block = block._replace(data=unfinished + block.data)
+                survey = _survey(block, judge)
+            piece, line, unfinished = self._read(block, survey, line, judge, names, as_stored)
             if len(unfinished) > LONGEST_LINE:
                 raise self._quote_error(line)
             if (
@@ -109,9 +124,8 @@ class DelimitedSource(StreamedSource):
         return list(zip(spans, accumulate(counts, initial=skipped + 1), strict=True))
 
     def read_part(self, part: tuple[range, int]) -> Piece:
-        piece, line, unfinished = self._read(
-            self.table.text.block(part[0]), part[1], self._judge(), self.needed, False
-        )
+        block, judge = self.table.text.block(part[0]), self._judge()
+        piece, line, unfinished = self._read(block, _survey(block, judge), part[1], judge, self.needed, False)
         if unfinished:
             raise InputError(
                 f"{self.origin}, line {line} has a quoted line break, so the file cannot be divided "
@@ -123,17 +137,23 @@ class DelimitedSource(StreamedSource):
         return RowJudge(self.table.layout, set(map(self.table.place, self.needed)), self.origin)
 
     def _read(
-        self, block: Block, line: int, judge: RowJudge, names: Sequence[str], as_stored: bool
+        self,
+        block: Block,
+        survey: "Survey | None",
+        line: int,
+        judge: RowJudge,
+        names: Sequence[str],
+        as_stored: bool,
     ) -> tuple[Piece, int, bytes]:
         """The block's rows, the number of the next line, and the row that it leaves unfinished."""
         places, result = {name: self.table.place(name) for name in names}, None
-        if not _is_small(block.data):
+        if survey:
             from leverfit.data.files.bulk import read_block
 
             readers = {
                 name: self.readers[name] for name in names if not as_stored and name != self.selection.id
             }
-            result = read_block(block, line, judge, places, readers)
+            result = read_block(survey, line, judge, places, readers)
         piece, line, unfinished = result or self._split(block, line, judge, places)
         encoding = self.table.text.encoding
         notes = (

@@ -1,12 +1,11 @@
 """A sheet of a workbook. Its rows are judged as a text file's are, and its numbers keep all their digits."""
 
-import re
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from io import BytesIO
+from functools import cached_property
 from typing import Any
 
 import fastexcel
@@ -14,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from leverfit.data.cells.spelling import without_mark
+from leverfit.data.files.archive import check_size, merged_ranges
 from leverfit.data.files.input import InputFile
 from leverfit.data.layout.header import HEAD_LINES, HeadedTable, Layout, find_header, first_table
 from leverfit.data.layout.records import Record
@@ -23,12 +23,7 @@ from leverfit.data.passes.pieces import Piece
 from leverfit.data.passes.streamed import StreamedSource
 from leverfit.data.source import ReadOptions, Selection, Source, Table
 from leverfit.errors import InputError, suggest
-
-MOST_UNPACKED_BYTES = 2 << 30
-MOST_CELLS = 50_000_000
-"""In the rectangle around a sheet's filled cells, all of which the reader allocates."""
-_LAST_ROW = 1 << 20  # of any xlsx sheet
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>/r]*r="([A-Z]+)(\d+)"[^<>/]*>')
+from leverfit.wording import listing
 
 
 @contextmanager
@@ -43,6 +38,8 @@ def _workbook_errors(origin: str) -> Iterator[None]:
         zlib.error,
         EOFError,
         ValueError,
+        KeyError,
+        SyntaxError,
         RuntimeError,
     ) as error:
         raise InputError(
@@ -51,67 +48,22 @@ def _workbook_errors(origin: str) -> Iterator[None]:
         ) from None
 
 
-def _check_size(content: bytes, origin: str) -> None:
-    with zipfile.ZipFile(BytesIO(content)) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise InputError(
-                f"{origin} is a zip archive, but no xlsx workbook. Unpack it, or save it as xlsx or CSV."
-            )
-        if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
-            raise InputError(
-                f"{origin} unpacks to over {MOST_UNPACKED_BYTES >> 30} GB, the limit. Save it as CSV."
-            )
-        for member in archive.infolist():
-            if re.fullmatch(r"xl/worksheets/[^/]*\.xml", member.filename) and _is_vast(archive, member):
-                raise InputError(
-                    f"A sheet of {origin} spans over {MOST_CELLS:,} cells, the limit. "
-                    "Delete stray cells far from the table, or save it as CSV."
-                )
-
-
-def _is_vast(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
-    """A long sheet that declares a modest extent is believed. A vast one may be of empty, styled cells."""
-    with archive.open(member) as sheet:
-        chunk = sheet.read(1 << 20)
-        declared = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', chunk)
-        if member.file_size > len(chunk) and declared and _extent(declared)[0] <= MOST_CELLS:
-            return False
-        corner: list[tuple[bytes, bytes]] = []
-        while chunk:
-            cells, corner = _extent(corner + _FILLED_CELL.findall(chunk))
-            if cells > MOST_CELLS:
-                return True
-            chunk = (more := sheet.read(1 << 20)) and chunk[-100:] + more
-    return False
-
-
-def _extent(references: list[tuple[bytes, bytes]]) -> tuple[int, list[tuple[bytes, bytes]]]:
-    """How many cells lie between A1 and the far corner of these, and that corner."""
-    letters, digits = (
-        max(set(part), key=lambda text: (len(text), text))
-        for part in zip((b"A", b"1"), *references, strict=True)
-    )
-    columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters[:5])))
-    rows = int(digits[:12])
-    return columns * rows if rows <= _LAST_ROW else MOST_CELLS + 1, [(letters, digits)]
-
-
 def open_workbook(file: InputFile, wanted: Sequence[str], options: ReadOptions) -> Table:
-    """The sheet that the user chose, else the first that names the most of the wanted columns."""
+    """The sheet that the user chose, else the first that names the most wanted columns, hidden ones last."""
     with file.open() as stream:
         content = stream.read()
-    best: tuple[int, SheetTable] | None = None
+    best: tuple[tuple[int, bool], SheetTable] | None = None
     with _workbook_errors(file.origin):
         if content.startswith(b"PK"):
-            _check_size(content, file.origin)
+            check_size(content, file.origin)
         names = fastexcel.read_excel(content).sheet_names
         for name in _sheets_to_try(names, options.sheet, file.origin):
             sheet = _Sheet(content, name, is_only=len(names) == 1)
             if layout := sheet.layout(wanted, file.origin):
                 absent = len(set(map(fold, wanted)) - set(map(fold, layout.names)))
-                if best is None or absent < best[0]:
-                    best = absent, SheetTable(file, sheet, layout, options)
-                if not absent:
+                if best is None or (absent, sheet.is_hidden) < best[0]:
+                    best = (absent, sheet.is_hidden), SheetTable(file, sheet, layout, options)
+                if not absent and not sheet.is_hidden:
                     break
     if best is None:
         raise InputError(f"{file.origin} holds no table{'' if options.sheet is None else ' on that sheet'}.")
@@ -141,6 +93,8 @@ class _Sheet:
         """Every cell from row 1 on as this type, or null."""
         book = fastexcel.read_excel(self.content)
         sheet = book.load_sheet(self.name, header_row=None, skip_rows=0, dtypes=dtype)
+        self.is_hidden = sheet.visible != "visible"
+        self._sheet_columns = [column.absolute_index for column in sheet.selected_columns]
         return sheet.to_polars() if sheet.width else pl.DataFrame()
 
     def records(self, rows: Sequence[int]) -> Iterator[Record]:
@@ -162,12 +116,28 @@ class _Sheet:
         except InputError:
             return None
 
+    def holders(self, place: int, rows: Any) -> Any:
+        """The rows that hold this column's values: for a cell merged over several rows, the first of them."""
+        if not self.texts.to_series(place).gather(rows).has_nulls() or not self.content.startswith(b"PK"):
+            return rows
+        holder = np.arange(self.texts.height)
+        for column, first, last in self._merged:
+            if column == self._sheet_columns[place] and first >= rows[0]:
+                holder[first : last + 1] = first
+        return holder[rows]
+
+    @cached_property
+    def _merged(self) -> list[tuple[int, int, int]]:
+        return list(merged_ranges(self.content, self.name))
+
     def column(self, place: int, rows: Any) -> pl.Series:
         """A column of numbers as it is; any other as text, with its numbers in full (`texts` rounds them)."""
         text, value = self.texts.to_series(place).gather(rows), self.numbers.to_series(place).gather(rows)
         shown = text.cast(pl.Float64, strict=False)
         if shown.null_count() == value.null_count() == text.null_count() and not (value.abs() >= 2**53).any():
             return value
+        if text.str.contains(r"^(1899|1900)-\d\d-\d\d \d\d:").all():  # times count from the calendar's start
+            return self.load("duration").to_series(place).gather(rows)
         exact = value.cast(pl.String).zip_with((shown != value).fill_null(False), text)
         if text.str.contains(r"\d,\d").any():  # beside decimal commas, a true number must not pass for text
             is_number = self.load("boolean").to_series(place).gather(rows).is_not_null() & shown.is_not_null()
@@ -198,15 +168,18 @@ class _SheetSource(StreamedSource):
         judge = RowJudge(layout, set(places.values()), self.origin, "row")
         rows = _data_rows(sheet, judge)
         with _workbook_errors(self.origin):
-            columns = {name: sheet.column(place, rows) for name, place in places.items()}
+            holders = {name: sheet.holders(place, rows) for name, place in places.items()}
+            columns = {name: sheet.column(place, holders[name]) for name, place in places.items()}
             if selection.id and selection.id not in selection.names:
-                columns[selection.id] = (
-                    sheet.texts.to_series(places[selection.id]).gather(rows).str.strip_suffix(" 00:00:00")
-                )
-        chosen = [] if sheet.is_only else [f"Read the sheet {sheet.name!r}."]
-        self._piece = Piece(
-            len(rows), columns, 1.0, rows + 1, [*chosen, *layout.notes("row"), *judge.notes()]
-        )
+                ids = sheet.texts.to_series(places[selection.id]).gather(holders[selection.id])
+                columns[selection.id] = ids.str.strip_suffix(" 00:00:00")
+        notes = [] if sheet.is_only else [f"Read the sheet {sheet.name!r}."]
+        notes += [*layout.notes("row"), *judge.notes()]
+        if merged := [name for name in places if (holders[name] != rows).any()]:
+            notes.append(f"In {listing(merged)}, a merged cell counts for each of its rows.")
+        if times := [name for name in places if columns[name].dtype == pl.Duration]:
+            notes.append(f"Read {listing(times)} as times, counted in days.")
+        self._piece = Piece(len(rows), columns, 1.0, rows + 1, notes)
 
     def pieces(self, names: Sequence[str], *, as_stored: bool = False) -> Generator[Piece, None, None]:
         yield self._piece
@@ -222,7 +195,8 @@ def _data_rows(sheet: _Sheet, judge: RowJudge) -> Any:
     unusual = (first.str.contains(f"^(#|{'|'.join(TOTAL_WORDS)})") | (first == heading)).to_numpy()[rows]
     unusual |= (filled[rows] == 1) & (layout.width > 1)
     unusual[:EDGE_ROWS] = unusual[-EDGE_ROWS:] = True
-    kept = [
-        line - 1 for line, _ in judge.data_among(list(sheet.records(rows[unusual].tolist())), is_end=True)
-    ]
+    unusual[1:] |= unusual[:-1] | (np.diff(rows) > 1)  # another table may start below a gap or a caption
+    gaps = np.setdiff1d(rows[unusual] - 1, rows)
+    judged = sheet.records(np.union1d(rows[unusual], gaps[gaps >= layout.body]).tolist())
+    kept = [line - 1 for line, _ in judge.data_among(list(judged), is_end=True)]
     return rows[~unusual | np.isin(rows, kept)]

@@ -110,13 +110,15 @@ def find_layout(lines: Sequence[str], wanted: Sequence[str], sep: str | None, or
         with suppress(QuoteError):  # reported, with its line, when the rows are read
             yield from records(lines[start : start + 10 * _SAMPLE_ROWS], separator, start + 1)
 
+    if sep is None and (declared := re.fullmatch(r'"?sep=([^\w"])"?[,;]*', lines[0])):  # as Excel reads it
+        sep = declared[1]
     separators = [separator_named(sep)] if sep is not None else [*_SEPARATORS, ONE_COLUMN]
     layout = find_header(lines, records_from, separators, wanted, origin)
     if layout is None or not _is_even(layout):
         sniffed = first_table(records_from, len(lines), separators[0] if sep else _sniff(lines), origin)
         if layout is None or (_matches(layout.names, wanted) < len(set(wanted)) and _is_even(sniffed)):
-            layout = sniffed
-    return _with_row_names(layout, lines)
+            return _with_row_names(sniffed, lines)
+    return layout
 
 
 def find_header(
@@ -139,6 +141,7 @@ def find_header(
             layout = _headed(records_from(start, separator), separator, folded, origin)
             if layout is None:
                 continue
+            layout = _with_row_names(layout, lines)
             score = (_matches(layout.names, folded), _is_even(layout))
             # A title may name the columns too. Then the header is the line just below that also does.
             if score > best_score or (
@@ -202,7 +205,7 @@ def _is_even(layout: Layout) -> bool:
 
 def _with_row_names(layout: Layout, lines: Sequence[str]) -> Layout:
     """R and pandas write row names with no name above them: quoted, or under an indented header."""
-    if not (layout.header and layout.sample) or any(len(row) != layout.width + 1 for _, row in layout.sample):
+    if not layout.header or {len(row) for _, row in layout.sample} != {layout.width + 1}:
         return layout
     is_indented = is_aligned(layout.separator) and lines[layout.start].startswith(" ")
     if filled_width(layout.sample[0][1]) > layout.width and (

@@ -1,5 +1,6 @@
 """Which rows under a header are data, as opposed to blanks, comments, units, totals or more headers."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -24,7 +25,12 @@ _LAST_TOTAL = re.compile(
     re.I,
 )
 _STATISTIC = re.compile(r"(avg|median|min|max|minimum|maximum|count|n|sd|se|sem|std\.? ?(dev)?)\.?:?", re.I)
+_HEADING = re.compile(r"\W*[^\W\d_]")
 _RULE = re.compile(r"[-=_+:| ]*[-=_]{3}[-=_+:| ]*|```")
+
+
+class SecondTableError(InputError):
+    """Another table starts below the first. Its rows would pass for data."""
 
 
 class RowJudge:
@@ -34,6 +40,7 @@ class RowJudge:
         self.layout, self.used, self.origin, self.line_name = layout, used, origin, line_name
         self._footer: set[int] = set()
         self._totals_are_levels = False
+        self._doubtful_total = self._last_gap = -1
         self._noted: dict[str, tuple[list[int], int]] = {}
 
     def notes(self) -> list[str]:
@@ -59,6 +66,9 @@ class RowJudge:
             place, label = next(((i, cell) for i, cell in enumerate(cells) if cell), (0, ""))
             if self._is_level(label, place, line, last_rows[-EDGE_ROWS:]):
                 break
+            if not run and self._may_be_a_name(line, cells, last_rows):
+                self._doubtful_total = line
+                break
             if _LAST_TOTAL.fullmatch(label) or self._is_footnote(cells, place):
                 run.append((line, True))
             elif _STATISTIC.fullmatch(label):  # but Max may be a person, and SD a state
@@ -67,6 +77,23 @@ class RowJudge:
                 break
         first = min((line for line, is_sure in run if is_sure), default=None)
         self._footer = {line for line, _ in run if first is not None and line >= first}
+
+    def _may_be_a_name(self, line: int, cells: list[str], last_rows: Sequence[Record]) -> bool:
+        """Whether a last row, such as Total SA or Total Recall, looks like any other but for its label."""
+        if not re.match(r"Total( \w|$)", cells[0]) or 0 in self._numeric:
+            return False
+        above = {
+            number: row
+            for number, row in (*self.layout.sample, *last_rows)
+            if number < line and filled_width(row) and not _LAST_TOTAL.fullmatch(unpadded(row[0]))
+        }
+        if line - 1 not in above or sum(map(bool, cells)) < sum(map(bool, above[line - 1])):
+            return False
+        return bool(self._numeric) and not any(
+            _may_be_sum(cells[place], [row[place] for row in above.values() if place < len(row)])
+            for place in self._numeric
+            if place < len(cells)
+        )
 
     def _is_footnote(self, cells: list[str], place: int) -> bool:
         if not re.match(r"[^\d\s]*[^\W\d_]{2}[^\d\s]* \S", cells[place][:80]) or spelling.is_date(
@@ -88,10 +115,16 @@ class RowJudge:
         """Whether this row is data. `is_unfinished` says that the file ends in it without a line break."""
         cells = list(map(unpadded, raw_cells))
         if not any(cells):
+            self._last_gap = line
             return False
         if what := self._other_than_data(line, cells):
             self._note(f"Skipped {{}}: {what}.", line)
+            self._last_gap += line == self._last_gap + 1
             return False
+        if line == self._last_gap + 1:
+            self._check_same_table(line, cells)
+        if cells[0].startswith("#") and not self.has_hashed_labels and not spelling.is_missing(cells[0]):
+            self._note("Kept {} as data, though the first cell starts with #.", line)
         width = self.layout.width
         if len(cells) < width:
             self._judge_short(line, cells, is_unfinished)
@@ -100,13 +133,20 @@ class RowJudge:
                 line,
                 f"has {max(filled_width(cells), width + 1)} cells, but the table has "
                 f"{count(width, 'column')}. "
-                "Put quotes around any cell that holds the separator, such as a number with a comma.",
+                "Put quotes around any cell that holds the separator, such as a number with a comma. "
+                "If the rows start with names, as R writes them, give that column a name in the header.",
             )
         return True
 
     def _other_than_data(self, line: int, cells: list[str]) -> str | None:
         if line in self._footer and not (self._totals_are_levels and _TOTAL.fullmatch(cells[0])):
             return "totals or notes under the table"
+        if line == self._doubtful_total and not (self._totals_are_levels and _TOTAL.fullmatch(cells[0])):
+            raise self._error(
+                line,
+                f"is labelled {cells[0][:60]!r}, but is not the sum of the rows above it. "
+                "If it summarises them, delete it. If it is an ordinary row, give it another label.",
+            )
         if self._is_remark(cells):
             return "a comment or caption"
         header = self.layout.header
@@ -134,6 +174,20 @@ class RowJudge:
             return not is_full or 0 in self._numeric or first.count(" ") > 2 or ":" in first
         is_prose = 0 in self._numeric or ":" in first
         return is_prose and not any(spelling.is_value(cell) for cell in cells[1:2])
+
+    def _check_same_table(self, line: int, cells: list[str]) -> None:
+        """Below a gap, a row of distinct words over the columns of numbers is another table's header."""
+        words = [cell for cell in cells if cell]
+        if (
+            len(set(words)) == len(words) > 1
+            and all(_HEADING.match(word) and not spelling.is_value(word) for word in words)
+            and not any(map(spelling.is_missing, words))
+            and any(cells[place] for place in self._numeric if place < len(cells))
+        ):
+            raise SecondTableError(
+                f"{self.origin}, {self.line_name} {line} seems to start another table, headed "
+                f"{listing([repr(word[:60]) for word in words])}. Keep one table in a file or sheet."
+            )
 
     def _has_slipped(self, cells: list[str]) -> bool:
         """Whether an unusually long row has pushed a number into a last column that seldom has one."""
@@ -182,6 +236,12 @@ class RowJudge:
                     raise self._error(line, "has a quote that runs on over whole rows. Remove or close it.")
 
     @cached_property
+    def has_hashed_labels(self) -> bool:
+        """Whether most rows start as #1001 does."""
+        hashed = sum(unpadded(cells[0]).startswith("#") for _, cells in self.layout.sample)
+        return 2 * hashed > len(self.layout.sample) and 0 not in self._numeric
+
+    @cached_property
     def _named_width(self) -> int:
         return filled_width(self.layout.header) if self.layout.header else self.layout.width
 
@@ -225,3 +285,15 @@ class RowJudge:
 
     def _error(self, line: int, problem: str) -> InputError:
         return InputError(f"{self.origin}, {self.line_name} {line} {problem}")
+
+
+def _may_be_sum(cell: str, some_above: Sequence[str]) -> bool:
+    """With one sign, a sum is at least that of some of its terms. With both, it stands out or is exact."""
+    decimal = "," if any(spelling.decimal_shown(unpadded(text)) == "," for text in some_above[:30]) else "."
+    total = spelling.read_number(cell, decimal)
+    terms = [number[0] for text in some_above if (number := spelling.read_number(unpadded(text), decimal))]
+    if not total or not any(terms):
+        return False
+    if min(terms) < 0 < max(terms):
+        return abs(total[0]) > max(map(abs, terms)) or math.isclose(total[0], sum(terms), rel_tol=0.1)
+    return abs(total[0]) >= 0.9 * abs(sum(terms))  # the terms may be rounded

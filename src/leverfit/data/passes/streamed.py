@@ -51,8 +51,8 @@ class StreamedSource(PieceReader, Source):
                     batch = self.convert(piece, start)
                     if not self.has_types:
                         sums.add(batch)
-                        if piece.share == 1 and sums.are_last_row(batch):
-                            batch, piece = without_last_row(batch, piece, self.line_name or "row")
+                        if piece.share == 1 and (what := sums.in_last_row(batch, piece.lines)):
+                            batch, piece = without_last_row(batch, piece, self.line_name or "row", what)
                     yield batch, piece
                     start += piece.size
         self.notes = (*piece.notes, *notes_of(self.readers.values()))
