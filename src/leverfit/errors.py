@@ -1,5 +1,7 @@
 """The one error that bad input raises, and help in wording it."""
 
+import shlex
+import sys
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -21,10 +23,9 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 def require_extra(module: str, extra: str) -> None:
     """Raise with the install command when an optional dependency is absent."""
     if find_spec(module) is None:
-        raise ModuleNotFoundError(
-            f'This needs {module}. Install it by running, in the leverfit folder: pip install ".[{extra}]"',
-            name=module,
-        )
+        # Run by this interpreter, pip finds leverfit installed and fetches only the extra's packages.
+        command = f'{shlex.quote(sys.executable)} -m pip install "leverfit[{extra}]"'
+        raise ModuleNotFoundError(f"This needs {module}. Install it with: {command}", name=module)
 
 
 class RowError(InputError):

@@ -167,3 +167,13 @@ def test_the_bar_does_not_finish_before_the_work(terminal, monkeypatch):
         progress.report("Reading", 1.0)
         wait_for("Reading", terminal)
     assert "100%" not in terminal.getvalue()
+
+
+def test_prose_is_wrapped_to_a_narrow_terminal(stars, terminal, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    audit = lf.audit(lf.ols(FORMULA, stars))
+    assert show.rendered(audit, as_json=False) == str(audit)
+    monkeypatch.setattr(sys, "stdout", terminal)
+    text = show.rendered(audit, as_json=False)
+    assert text.split() == str(audit).split()
+    assert max(len(line) for line in text.splitlines() if "leverfit " not in line) <= 80

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import threading
 from collections.abc import Iterator
@@ -23,7 +24,13 @@ _PATIENCE = 1.0
 
 def rendered(result: Result, as_json: bool) -> str:
     """The text to print. Making it can take a pass over the data, so it belongs inside `progress_bar`."""
-    return json.dumps(result.to_dict(), allow_nan=False) if as_json else str(result)
+    if as_json:
+        return json.dumps(result.to_dict(), allow_nan=False)
+    from leverfit.present.text import WIDTH, as_text
+    from leverfit.present.views import describe
+
+    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else WIDTH
+    return as_text(describe(result), min(columns, WIDTH))
 
 
 def put(text: str) -> None:

@@ -10,7 +10,7 @@ from leverfit.wording import printable
 WIDTH = 100
 
 
-def as_text(document: Document) -> str:
+def as_text(document: Document, width: int = WIDTH) -> str:
     lines: list[str] = []
     previous: Part | None = None
     for part in document:
@@ -19,27 +19,27 @@ def as_text(document: Document) -> str:
         )
         if previous and not runs_on:
             lines.append("")
-        lines += _lines(part)
+        lines += _lines(part, width)
         previous = part
     return "\n".join(lines)
 
 
-def _lines(part: Part) -> list[str]:
+def _lines(part: Part, width: int) -> list[str]:
     match part:
         case Heading(text) | Paragraph(text):
-            return _wrap(text, "")
+            return _wrap(text, "", width)
         case Item(marker, text, command):
             # A command is never wrapped, so that it can be pasted.
             indent = " " * (len(marker) + 3)
-            return _wrap(text, f"{marker} ") + ([indent + printable(command)] if command else [])
+            return _wrap(text, f"{marker} ", width) + ([indent + printable(command)] if command else [])
         case Grid():
             return _grid(part)
 
 
-def _wrap(text: str, lead: str) -> list[str]:
+def _wrap(text: str, lead: str, width: int) -> list[str]:
     return textwrap.wrap(
         printable(text),
-        WIDTH,
+        width,
         initial_indent=lead,
         subsequent_indent=" " * len(lead),
         break_long_words=False,

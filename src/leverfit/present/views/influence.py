@@ -50,4 +50,4 @@ def describe(influence: Influence, amount: int = 10) -> Document:
 def _change(before: float, after: float) -> str:
     """Both values, with as many digits as it takes to tell them apart."""
     digits = next((d for d in range(3, 10) if number(before, d - 1) != number(after, d - 1)), 10)
-    return f"{number(before, digits)} → {number(after, digits)}"
+    return f"{number(before, digits)} to {number(after, digits)}"
