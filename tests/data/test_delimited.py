@@ -8,8 +8,10 @@ import sys
 import pytest
 
 from leverfit import InputError
+from leverfit.data.feed import open_feed
 from leverfit.data.files import text
 from leverfit.data.open import open_table
+from leverfit.data.source import ReadOptions, Selection
 
 X, Y = [i + 0.5 for i in range(40)], [float(i * i % 17 - 3) for i in range(40)]
 TRUTH = {"x": X, "y": Y}
@@ -201,8 +203,8 @@ def test_a_row_that_may_be_commented_out_is_noted(read_text):
     ],
 )
 def test_times_count_in_days(read_text, cell, seconds):
-    reading = read_text("x,y\n" + rows(cell + ",{y}") + "NA,1\n")
-    assert reading.columns["x"] == [pytest.approx(seconds / 86400, rel=1e-14)] * 40 + [None]
+    reading = read_text("x,y\n" + rows(cell + ",{y}") * 15 + "NA,1\n")
+    assert reading.columns["x"] == [pytest.approx(seconds / 86400, rel=1e-14)] * 600 + [None]
     assert "as times, counted in days" in reading.notes
 
 
@@ -212,6 +214,16 @@ def test_times_that_may_be_minutes_and_seconds(read_text, rival):
     with pytest.raises(InputError, match=r"line 2: '19:30' .* or minutes and seconds"):
         read_text(content)
     assert set(read_text(content, categorical=["x"]).columns["x"]) == {"19:30", rival}
+
+
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_a_feed_stops_at_another_table(tmp_path, repeats):
+    (tmp_path / "a.csv").write_text("x,y\n" + rows() * repeats + "\na,b\n" + rows() * repeats)
+    with (
+        open_feed(str(tmp_path / "a.csv"), ["x", "y"], ReadOptions()) as feed,
+        pytest.raises(InputError, match=f"line {40 * repeats + 3} seems to start another table"),
+    ):
+        list(feed.rows(Selection(("x", "y"))))
 
 
 def test_options(read_text):

@@ -63,11 +63,12 @@ def matching(series: pl.Series, pattern: str) -> Iterator[str]:
 
 def read_text(series: pl.Series, reader: CellReader, locate: Locate) -> Column:
     """What `reader` makes of these cells. Polars takes those in the column's usual form off its hands."""
-    if reader.kind in ("text", "time"):
+    if reader.kind == "text":
         return reader.read(_encode(series), locate)
-    usual = (
-        _usual_numbers(series, reader.numbers) if reader.kind == "number" else _usual_dates(series, reader)
-    )
+    if reader.kind == "number":
+        usual = _usual_numbers(series, reader.numbers)
+    else:
+        usual = _usual_dates(series, reader) if reader.kind == "date" else _usual_times(series)
     values = usual.to_numpy(writable=True)
     texts, codes = missing_codes(reader.column.options)
     if texts:
@@ -120,6 +121,14 @@ def _usual_dates(series: pl.Series, reader: CellReader) -> pl.Series:
     seconds = parts["seconds"].cast(pl.Float64).fill_null(0).to_numpy()
     clock = _each_distinct(minute, parts["minute"] + parts["rest"]) + seconds
     return pl.Series(_each_distinct(day, parts["day"]) + clock / 86400)
+
+
+def _usual_times(series: pl.Series) -> pl.Series:
+    parts = series.str.extract_groups(
+        r"^([0-9]{1,4}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$"
+    ).struct.unnest()
+    hours, minutes, seconds = parts.cast(pl.Float64).to_numpy().T
+    return pl.Series(((hours * 60 + minutes) * 60 + seconds) / 86400)
 
 
 def _each_distinct(function: Callable[[str], float | None], series: pl.Series) -> Floats:

@@ -106,9 +106,12 @@ class TimeReader:
             if self._rival:
                 raise CellError(
                     f"{text!r} in column {self.column.name!r} may be hours and minutes, or minutes and "
-                    f"seconds (the column also holds {self._rival!r}). Write it as {text}:00 or 0:{text}."
+                    f"seconds (the column also holds {self._rival!r}). Write it as {text}:00 or 0:{text}. "
+                    f"If the column holds categories, write C({self.column.in_formula})."
                 )
-            self.column.note("In {}, read times such as 5:30 as hours and minutes.")
+            self.column.note(
+                "In {}, read cells such as 5:30 as hours and minutes; C() makes them categories."
+            )
         return value
 
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -107,14 +107,17 @@ class DelimitedSource(StreamedSource):
 
     def whole(self, name: str) -> Iterator[Raw]:
         """The rows that showed the layout settle most columns, with no further reading."""
-        place = self.table.place(name)
-        yield [cells[place] if place < len(cells) else "" for _, cells in self._sample]
-        yield from after(len(self._sample), super().whole(name))
+        cells = self._sample[self.table.place(name)]
+        yield cells
+        yield from after(len(cells), super().whole(name))
 
     @cached_property
-    def _sample(self) -> list[Record]:
-        rows = self.table.layout.sample if self.table.sample_is_above_footer else ()
-        return self._judge().data_among(rows, is_end=False)
+    def _sample(self) -> list[list[str]]:
+        """Column by column."""
+        layout = self.table.layout
+        rows = self._judge().data_among(layout.sample if self.table.sample_is_above_footer else (), False)
+        columns = zip_longest([""] * layout.width, *(cells for _, cells in rows), fillvalue="")
+        return [cells for _, *cells in columns]
 
     def parts(self, spread: Spread) -> list[tuple[range, int]]:
         """The bytes that each task on a cluster reads, and the number of their first line."""

@@ -51,7 +51,10 @@ def count_before(bits: Bits, positions: Integers) -> Integers:
 
 def positions_of(bits: Bits) -> Integers:
     words = np.flatnonzero(bits != 0)
-    places = np.flatnonzero(np.unpackbits(bits[words].view(np.uint8), bitorder="little").view(bool))
+    filled = bits[words]
+    if not (filled & (filled - _ONE)).any():  # one bit to a word, as with lines of 64 bytes or more
+        return (words << 6) | np.bitwise_count(filled - _ONE)
+    places = np.flatnonzero(np.unpackbits(filled.view(np.uint8), bitorder="little").view(bool))
     return (words[places >> 6] << 6) | (places & 63)
 
 

@@ -99,14 +99,14 @@ class TextFile:
 
     def head(self, most_lines: int) -> bytes:
         """The first lines; fewer if they are long."""
-        head = b""
+        head, count = b"", 0
         with self._lines(0) as (_, stream):
-            while (count := head.count(b"\n")) < (most_lines if len(head) < 1 << 20 else 10):
+            while count < (most_lines if len(head) < 1 << 20 else 10):
                 more = stream.read(max(len(head), 1 << 15)) + self._rest_of_line(stream)
-                head += more
+                head, count = head + more, count + more.count(b"\n")
                 if not more or len(head) > 2 * LONGEST_LINE:
                     break
-        return head if count <= most_lines else b"\n".join(head.split(b"\n", most_lines)[:-1])
+        return head if count <= most_lines else head.rsplit(b"\n", count - most_lines + 1)[0]
 
     def blocks(self, skip_lines: int) -> Generator[Block, None, None]:
         """Blocks that end with a line."""

@@ -33,7 +33,7 @@ def is_aligned(separator: str) -> bool:
 
 def split_lines(text: str) -> list[str]:
     """Lines without their ends. Unlike str.splitlines, it breaks only where an editor would."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
     return lines if lines[-1] else lines[:-1]
 
 
