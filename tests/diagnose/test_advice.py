@@ -94,3 +94,12 @@ def test_no_logarithm_is_advised_that_a_row_outside_the_sample_lacks():
     assert "log(y)" in lf.audit(lf.ols("y ~ x", data)).findings[0].command
     data["y"][123] = 0
     assert "log(y)" not in str(lf.audit(lf.ols("y ~ x", data)))
+
+
+def test_a_variable_that_only_has_slopes_by_level_is_tried_for_a_bend():
+    rng = np.random.default_rng(0)
+    x, g = rng.uniform(0, 4, N), rng.choice(list("abc"), N)
+    data = {"x": x, "g": g, "y": x * (1 + (g == "b")) + x * x + rng.normal(size=N)}
+    (finding,) = lf.audit(lf.ols("y ~ g + g:x", data)).findings
+    assert "bend along x." in finding.message and "+ I(x^2)" in finding.command
+    assert_cured("curvature", eval(finding.command, {"lf": lf, "data": data}).to_dict())

@@ -179,3 +179,17 @@ def test_terms_that_cannot_be_searched():
     for term, message in (("z", "no term 'z'"), ("I(2*x)", "aliased"), (1, "a name")):
         with pytest.raises(lf.InputError, match=message):
             lf.fragility(fit, term)
+
+
+def test_a_coefficient_that_ties_bring_to_zero_has_not_changed_sign(monkeypatch):
+    """Without its one high row, level b has the baseline's mean. No more rows can move that."""
+    g = np.repeat(["a", "b", "c"], [5, 5, 60])
+    y = np.r_[np.full(9, 0.1), 3, np.random.default_rng(0).normal(size=60)]
+    fit, refits, without = lf.ols("y ~ g", {"g": g, "y": y}), [], lf.Fit.without
+    monkeypatch.setattr(lf.Fit, "without", lambda *given: refits.append(1) or without(*given))
+    assert lf.fragility(fit, "g[b]").sign is None and len(refits) < 20
+
+
+def test_a_product_is_found_in_either_order():
+    data = dict(zip("xzy", np.random.default_rng(0).normal(size=(3, 30)), strict=True))
+    assert lf.fragility(lf.ols("y ~ x * z", data), "z:x").term == "x:z"

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
@@ -228,7 +228,11 @@ def test_any_small_table_gives_consistent_sets(data, rows, width, intercept):
     cell = st.sampled_from([0, 0, 1, 1, 2, -1, 0.1, 7.25, 1e-7, 1e12]) | st.integers(-999, 999)
     cells = data.draw(st.lists(cell, min_size=rows * (width + 1), max_size=rows * (width + 1)))
     table = np.reshape(cells, (rows, -1)).astype(float)
-    found = lf.unmask(lf.ols(table[:, 1:], table[:, 0], intercept=intercept))
+    try:
+        fit = lf.ols(table[:, 1:], table[:, 0], intercept=intercept)
+    except lf.InputError:  # one vast value has drowned the rest
+        reject()
+    found = lf.unmask(fit)
     sizes = np.abs(found.score)
     assert list(found.outliers) == list(np.flatnonzero(sizes > found.cutoff))
     assert list(found.suspects) == list(np.flatnonzero((sizes > 2.5) & (sizes <= found.cutoff)))

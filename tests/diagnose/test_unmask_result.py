@@ -10,6 +10,8 @@ import pytest
 
 import leverfit as lf
 from leverfit.diagnose.unmask import MOST_COLUMNS
+from leverfit.diagnose.unmask.sample import prepare
+from leverfit.diagnose.unmask.subsets import fit_subsets
 
 STARS = Path(__file__).parents[2] / "examples" / "stars.csv"
 GIANTS = [10, 19, 29, 33]
@@ -110,3 +112,23 @@ def test_too_many_columns_are_refused():
     fit = lf.ols(rng.normal(size=(2 * MOST_COLUMNS, MOST_COLUMNS)), rng.normal(size=2 * MOST_COLUMNS))
     with pytest.raises(lf.InputError, match="up to 1,200 coefficients"):
         lf.unmask(fit)
+
+
+def test_wide_subsets_get_the_residuals_and_leverages_of_a_real_refit():
+    rng = np.random.default_rng(0)
+    x, y = np.c_[rng.normal(size=(700, 150)), np.arange(700) == 5], rng.normal(size=700)
+    x[0] *= 1e5
+    members = rng.random((2, 700)) < [[0.6], [0.9]]
+    members[:, [0, 5]] = False
+    trial, design = fit_subsets(prepare(x, y, None, True), members), np.c_[np.ones(700), x[:, :-1]]
+    for rows, residuals, variances in zip(members, trial.residuals, trial.variances, strict=True):
+        hat = design[rows] @ (inverse := np.linalg.pinv(design[rows]))
+        assert residuals[6:] == pytest.approx((y - design @ inverse @ y[rows])[6:], abs=1e-8)
+        assert variances[rows] == pytest.approx(1 - hat.diagonal())
+    assert trial.blind[:, 5].all()
+
+
+def test_a_majority_that_is_under_half_is_owned_up_to():
+    x, e = np.random.default_rng(0).normal(size=(2, 300))
+    found = lf.unmask(lf.ols(x, x + e + np.repeat([0, 12, 1000], [149, 3, 148])))
+    assert found.outliers.tolist() == list(range(149, 300)) and "No fit suits half" in found.notes[-1]

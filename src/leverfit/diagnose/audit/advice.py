@@ -10,7 +10,8 @@ from typing import Any
 from leverfit.arrays import Integers
 from leverfit.core.fit import Fit
 from leverfit.core.reader import NO_ROWS
-from leverfit.diagnose.form.curvature import Bend, variables_of
+from leverfit.diagnose.form.curvature import Bend
+from leverfit.diagnose.form.terms import measures_of, variables_of
 from leverfit.formula.syntax import Node, parse
 
 MOST_LISTED = 50
@@ -131,7 +132,8 @@ def _formula(fit: Fit, change: Change) -> str:
 
 def _spelling(fit: Fit, term: str) -> str:
     """The variable behind a term, as it can stand in a formula."""
-    (variable,) = variables_of(fit, fit.terms.index(term))
+    place = fit.terms.index(term)
+    (variable,) = measures_of(fit, place) or variables_of(fit, place)
     if variable.categorical:
         return f"C({variable.expression})"
     spelt = str(variable.expression)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc
 
-from leverfit.arrays import Floats, Integers
+from leverfit.arrays import Floats, Integers, union
 from leverfit.core.block import Block
 from leverfit.core.fit import Fit
 from leverfit.core.reader import Screen
@@ -18,7 +18,7 @@ from leverfit.data.source import Batch, Categories
 from leverfit.diagnose.audit import advice
 from leverfit.diagnose.audit.effect import Effect
 from leverfit.diagnose.audit.finding import Finding, percent, value
-from leverfit.diagnose.form.curvature import variables_of
+from leverfit.diagnose.form.terms import variables_of
 from leverfit.diagnose.unmask import Unmasked
 from leverfit.wording import count, listing
 
@@ -45,7 +45,7 @@ def find_codes(unmasked: Unmasked, sample: Block) -> list[Code]:
     odd = [rows[:: len(rows) // _ODD_ROWS + 1] for rows in (unmasked.outliers, unmasked.good_leverage)]
     if fit.design.streamed and not (len(odd[0]) or len(odd[1]) or _repeats_an_extreme(sample)):
         return []  # spares a pass
-    looked_at = np.unique(np.concatenate([sample.positions, *odd]))
+    looked_at = union(sample.positions, *odd)
     parts = list(fit.source.map(partial(_picked, names, looked_at)))
     columns = {name: np.concatenate([part[name] for part in parts if name in part]) for name in parts[0]}
     skipped = _not_measured(fit)
@@ -177,8 +177,8 @@ def _codes_at_start(distinct: Floats, counts: Integers) -> dict[float, bool]:
         if customary and (gap > 2 * span or (below_zero and repeats > 1)) and gap > 3 * step:
             return dict.fromkeys(numbers, repeats > 1 or (gap > 5 * span and abs(numbers[-1]) > 99))
         heaped = repeats >= 2 * np.median(counts[amount:]) + 1 and len(rest) >= 8
-        # Zero in a large share of the rows is mostly meant: no dose, no spending.
-        heaped &= 0 not in numbers or counts[:amount].sum() <= 0.1 * counts.sum()
+        # Zero in a large share of the rows is meant (no dose, no spending), unless the rest are nowhere near.
+        heaped &= 0 not in numbers or counts[:amount].sum() <= 0.1 * counts.sum() or gap > 2 * span
         if heaped and (
             (gap > 0.2 * span and gap > 2 * step) or (below_zero and repeats > 3 * counts[amount])
         ):

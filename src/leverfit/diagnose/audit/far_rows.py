@@ -5,31 +5,37 @@ spread or a heavy tail it flags rows that are nothing unusual, and only those be
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import bdtrc, ndtr, ndtri, pdtrc
+from scipy.special import bdtrc, betaln, ndtr, ndtri, pdtrc
 
-from leverfit.arrays import Floats, Integers, Mask
+from leverfit.arrays import Floats, Integers, Mask, union
 from leverfit.core.block import Block
 from leverfit.core.ols import ols
 from leverfit.core.reader import NO_ROWS
+from leverfit.diagnose.audit.patterns import Spread
 from leverfit.diagnose.audit.shape import Shape
 from leverfit.diagnose.form.curvature import try_columns
 from leverfit.diagnose.form.excerpt import Excerpt
 from leverfit.diagnose.unmask import SUSPECT, Unmasked, unmask
 
 _MOSTLY = 0.75
+_STUDENT_DF = np.array([[2.5], [4.0]])
 _LOGNORMAL_SHIFTS = np.array([0.1, 0.3, 0.7, 1.5, 3])
 _FEWEST_NEIGHBOURS = 10
+_LEEWAY = 1.25
+"""A curve or a local spread is only estimated, so it accounts for rows up to this many times the cutoff."""
 
 
 @dataclass(frozen=True, eq=False)
 class FarRows:
     apart: Integers
     """The rows to call outliers."""
+    tail: Integers = field(default_factory=lambda: NO_ROWS)
+    """Those that are far, but no farther than a long tail would put them."""
     reason: str | None = None
-    """The kind of finding that accounts for the others: curvature, variance or tails."""
+    """The kind of finding that accounts for any others: curvature or variance."""
     rest: Shape | None = None
     """Of the fit without `apart`, where that is known already."""
 
@@ -39,19 +45,23 @@ def sort_out(unmasked: Unmasked, shape: Shape, piled: bool) -> FarRows:
     if not len(unmasked.outliers):
         return FarRows(NO_ROWS)
     if piled:
-        return FarRows(_gross(unmasked), "tails")
+        return _in_a_tail(unmasked, unmasked.outliers)
     block = shape.excerpt.block
-    flagged = np.isin(block.positions, unmasked.outliers)
+    flagged, whole = np.isin(block.positions, unmasked.outliers), block.size == unmasked.fit.n
     majority = (
         Shape.without(unmasked.fit, unmasked.refit, block, unmasked.outliers) if flagged.any() else None
     )
     if unmasked.scale > 0:
         if majority and _follow_a_curve(shape, majority, flagged):
-            return FarRows(_off_the_curve(unmasked, shape.bent, flagged), "curvature")
-        if majority and _within_local_spread(unmasked, majority, block, flagged):
-            return FarRows(_gross(unmasked), "variance")
-        if _thin_out(unmasked) or (majority and _skewed(unmasked, shape, flagged)) or _tamed(shape, flagged):
-            return FarRows(_gross(unmasked), "tails")
+            return _off_the_curve(unmasked, shape.bent, flagged)
+        if majority and majority.bend_share and (far := _curve_behind_slips(unmasked, block, majority)):
+            return far
+        if majority and (spread := majority.spread):
+            unusual = flagged & _beyond_local_spread(unmasked, spread, block)
+            if unusual.sum() <= (1 - _MOSTLY) * flagged.sum():
+                return _in_a_tail(unmasked, block.positions[unusual] if whole else NO_ROWS, "variance")
+        if _thin_out(unmasked) or (majority and _one_law(unmasked, shape, flagged)) or _tamed(shape, flagged):
+            return _in_a_tail(unmasked, unmasked.outliers)
     return FarRows(unmasked.outliers, rest=majority)
 
 
@@ -72,24 +82,36 @@ def _follow_a_curve(shape: Shape, majority: Shape, flagged: Mask) -> bool:
     return trial.p < (0.01 if adjoining or strung_out else 1e-5)
 
 
-def _within_local_spread(unmasked: Unmasked, majority: Shape, block: Block, flagged: Mask) -> bool:
-    """Whether the majority's spread changes, and most flagged rows are usual for where they lie."""
-    if (spread := majority.spread) is None:
-        return False
+def _curve_behind_slips(unmasked: Unmasked, block: Block, majority: Shape) -> FarRows | None:
+    """A few gross rows can dwarf a curve. Set aside those past the widest gap, and see if the rest follow."""
+    fit, sizes = unmasked.fit, np.abs(unmasked.outlier_scores)
+    if len(sizes) < 2:
+        return None
+    ordered = np.sort(sizes)
+    slips = unmasked.outliers[sizes > ordered[np.argmax(ordered[1:] / ordered[:-1])]]
+    rest = Shape.without(fit, fit.without(slips), block, slips)
+    flagged = np.isin(rest.excerpt.block.positions, unmasked.outliers)
+    if not (len(slips) and flagged.any() and _follow_a_curve(rest, majority, flagged)):
+        return None
+    far = _off_the_curve(unmasked, rest.bent, flagged)
+    return FarRows(union(slips, far.apart), far.tail, "curvature")
+
+
+def _beyond_local_spread(unmasked: Unmasked, spread: Spread, block: Block) -> Mask:
+    """The rows that are far even for where they lie along the majority's changing spread."""
     residuals = unmasked.refit.solution.residuals(block)
     names = unmasked.fit.design.coder.names
     driver = block.y - residuals if spread.term is None else block.column(names.index(spread.term))
     if spread.from_middle:
         driver = np.abs(driver - driver.mean())
-    residuals, usual = residuals * block.root_weights, np.int_(0)
+    residuals, far = residuals * block.root_weights, np.zeros(block.size, bool)
     order = np.argsort(driver * math.copysign(1, spread.ratio - 1), kind="stable")
     # Neighbourhoods shrink toward the wide end, where the spread changes fastest.
     cuts = np.unique(np.maximum(len(order) * np.array([1, 2, 4, 8, 16]) // 32, _FEWEST_NEIGHBOURS))
     for rows in np.split(order, len(order) - cuts[::-1]):
         if len(rows):
-            scale = _robust_sd(residuals[rows])
-            usual += np.sum(flagged[rows] & (np.abs(residuals[rows]) < 1.25 * unmasked.cutoff * scale))
-    return bool(usual >= _MOSTLY * flagged.sum())
+            far[rows] = np.abs(residuals[rows]) >= _LEEWAY * unmasked.cutoff * _robust_sd(residuals[rows])
+    return far
 
 
 def _thin_out(unmasked: Unmasked) -> bool:
@@ -108,8 +130,8 @@ def _thin_out(unmasked: Unmasked) -> bool:
     return bool(bdtrc(np.maximum(within - inside - 2, 0), np.maximum(within - 1, 1), 0.55).min() > 0.01)
 
 
-def _skewed(unmasked: Unmasked, shape: Shape, flagged: Mask) -> bool:
-    """Whether one skewed law, a shifted lognormal, is likelier than normal noise with strays among it.
+def _one_law(unmasked: Unmasked, shape: Shape, flagged: Mask) -> bool:
+    """Whether one law, a shifted lognormal or Student's, is likelier than normal noise with strays among it.
 
     This sees a tail in samples too small for counting. Noise ignores x, so the rows must not be far in x.
     """
@@ -131,8 +153,21 @@ def _skewed(unmasked: Unmasked, shape: Shape, flagged: Mask) -> bool:
         share * math.log(share / np.abs(scores).max()) + (1 - share) * math.log1p(-share)
     )
     mixed = max(mixed, _two_heaps(scores, stray) - 2)
+    # Strays on both sides are spread over twice the width.
+    if _student(scores) > mixed - stray.sum() * math.log(2) * (scores[stray].min() < 0):
+        return True
     logs = np.log(scores - scores.min() + _LOGNORMAL_SHIFTS[:, None])
     return bool((normal(logs) - logs.sum(axis=1)).max() > mixed + (1 if stray.sum() > 1 else 2.5))
+
+
+def _student(scores: Floats) -> float:
+    """The log-likelihood of a heavy tail on both sides, after a few steps of EM for its scale."""
+    df, squares = _STUDENT_DF, np.square(scores - np.median(scores))
+    variance = np.ones_like(df)
+    for _ in range(8):
+        variance = np.mean((df + 1) * squares / (df + squares / variance), axis=1, keepdims=True) + 1e-12
+    logs = (df + 1) * np.log1p(squares / (df * variance)) + np.log(df * variance)
+    return float(np.max(np.sum(-logs / 2 - betaln(0.5, df / 2), axis=1)))
 
 
 def _two_heaps(scores: Floats, stray: Mask) -> float:
@@ -156,17 +191,22 @@ def _tamed(shape: Shape, flagged: Mask) -> bool:
     return bool(len(still) <= (1 - _MOSTLY) * flagged.sum())
 
 
-def _gross(unmasked: Unmasked) -> Integers:
-    return _beyond_gap(unmasked.outliers, np.abs(unmasked.outlier_scores), unmasked.cutoff, unmasked.fit.n)
+def _in_a_tail(unmasked: Unmasked, far: Integers, reason: str | None = None) -> FarRows:
+    """These rows are a tail, but for any flagged rows beyond a gap."""
+    apart = _beyond_gap(unmasked.outliers, np.abs(unmasked.outlier_scores), unmasked.cutoff, unmasked.fit.n)
+    return FarRows(apart, far[~np.isin(far, apart)], reason)
 
 
-def _off_the_curve(unmasked: Unmasked, bent: Excerpt, flagged: Mask) -> Integers:
-    """`_gross`, measured from the curve. Of long data they show only in an audit of the curved model."""
-    if bent.block.size < unmasked.fit.n or unmasked.scale < 1e-6 * unmasked.fit.sigma:
-        return NO_ROWS
-    sizes = np.abs(bent.residuals) / max(_robust_sd(bent.residuals), unmasked.scale / 2)
+def _off_the_curve(unmasked: Unmasked, bent: Excerpt, flagged: Mask) -> FarRows:
+    """`_in_a_tail`, measured from the curve. Long data shows them only in an audit of the curved model."""
+    if bent.block.size < bent.fit.n or unmasked.scale < 1e-6 * unmasked.fit.sigma:
+        return FarRows(NO_ROWS, reason="curvature")
+    rows, sizes = bent.block.positions, np.abs(bent.residuals)
+    sizes /= max(_robust_sd(bent.residuals), unmasked.scale / 2)
     far = flagged & (sizes > unmasked.cutoff)
-    return _beyond_gap(bent.block.positions[far], sizes[far], sizes[~far].max(initial=SUSPECT), len(sizes))
+    apart = _beyond_gap(rows[far], sizes[far], sizes[~far].max(initial=SUSPECT), len(sizes))
+    tail = rows[far & (sizes > _LEEWAY * unmasked.cutoff)]
+    return FarRows(apart, tail[~np.isin(tail, apart)], "curvature")
 
 
 def _robust_sd(values: Floats) -> float:

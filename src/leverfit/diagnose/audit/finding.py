@@ -20,6 +20,11 @@ class Finding:
     """What to run next: a shell command for a file, else a line of Python."""
 
 
+def accounts_for(rows: int) -> str:
+    far = "1 row that lies" if rows == 1 else f"{rows:,} rows that lie"
+    return f" It accounts for {far} far from the fit." * (rows > 0)
+
+
 def percent(share: float) -> str:
     """To two digits, but never 100% for less than the whole."""
     return "over 99%" if 0.995 <= share < 1 else f"{float(number(100 * share, 2)):.10g}%"

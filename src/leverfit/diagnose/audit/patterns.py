@@ -8,13 +8,9 @@ import numpy as np
 from scipy.special import fdtrc, stdtr
 
 from leverfit.arrays import Floats
-from leverfit.diagnose.form.curvature import (
-    measured_terms,
-    remainders_of,
-    try_columns,
-    variables_of,
-)
+from leverfit.diagnose.form.curvature import remainders_of, try_columns
 from leverfit.diagnose.form.excerpt import Excerpt, standardised
+from leverfit.diagnose.form.terms import measured_terms, variables_of
 
 LEVEL = 0.01
 """The chance, for each of the checks here, that sound data fails it."""
@@ -78,7 +74,7 @@ def find_joint_bend(excerpt: Excerpt, total: float) -> tuple[JointBend | None, E
     return JointBend(trial.p, trial.explained / total, product), excerpt.extended(trial.added)
 
 
-def find_wave(excerpt: Excerpt) -> tuple[str, float] | None:
+def find_wave(excerpt: Excerpt) -> tuple[int, float] | None:
     """One-way analysis of variance of the residuals over bins of each term."""
     places, values = measured_terms(excerpt)
     every = slice(None, None, -(-excerpt.block.size // _WAVE_ROWS))
@@ -100,7 +96,7 @@ def find_wave(excerpt: Excerpt) -> tuple[str, float] | None:
             and share > (best[1] if best else 0)
             and fdtrc(df, size - df, between / df / within) < LEVEL / 10 / len(places)
         ):
-            best = excerpt.fit.terms[place], share
+            best = place, share
     return best
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from leverfit import progress
-from leverfit.arrays import Integers
+from leverfit.arrays import Integers, union
 from leverfit.core.fit import Fit, require_fit
 from leverfit.core.reader import NO_ROWS
 from leverfit.diagnose.audit.finding import Finding
@@ -86,7 +86,7 @@ class Audit(Result):
     def to_dict(self) -> dict[str, Any]:
         """A finding lists all its rows. Of long data, `influence` holds the leading rows only."""
         source, notes = self.fit.source, self.notes
-        rows = np.unique(np.concatenate([NO_ROWS, *(finding.rows for finding in self.findings)]))
+        rows = union(NO_ROWS, *(finding.rows for finding in self.findings))
         labels = np.array(source.labels(rows), object)
         findings = [
             {field.name: getattr(finding, field.name) for field in fields(finding)}

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from leverfit.arrays import Integers
+from leverfit.arrays import Floats, Integers, union
 from leverfit.core.block import Block
 from leverfit.core.fit import Fit
 from leverfit.diagnose.audit import advice
 from leverfit.diagnose.audit.effect import Effect
+from leverfit.diagnose.audit.far_rows import FarRows
 from leverfit.diagnose.audit.finding import Finding, percent, value
-from leverfit.diagnose.audit.form_findings import remedy_of
-from leverfit.diagnose.audit.shape import Shape
+from leverfit.diagnose.audit.shape import Shape, remedy_of
+from leverfit.diagnose.form.terms import measures_of, stands_alone
 from leverfit.diagnose.influence import Influence
 from leverfit.diagnose.unmask import SUSPECT, Unmasked
 from leverfit.diagnose.unmask.chance import outlier_cutoff
@@ -19,7 +20,8 @@ _SURE = 0.015
 """A lone outlier is serious only if clean data would show such a row with less than this chance."""
 _EXTREMES = 5
 _LOCATED_ROWS = 2_000
-_HIGH_LEVERAGE = 0.9
+_LEVERAGES = 0.5, 0.9
+"""The first is high for a row with one stray value, the second for any row."""
 
 
 def outlier_finding(unmasked: Unmasked, effect: Effect, rows: Integers, sample: Block) -> Finding:
@@ -60,12 +62,16 @@ def _rounded(size: float) -> str:
 def _location(fit: Fit, rows: Integers, sample: Block) -> str:
     """Where the rows lie, if they share a stretch of the input, or a range of a term that few others have."""
     if len(rows) < 3:
-        return ""
+        return _stray_cell(fit, rows, sample) if len(rows) == 1 else ""
     consecutive = " They are consecutive." * bool(len(rows) > 3 and rows[-1] - rows[0] < len(rows))
-    x = fit.design.take(rows[:: -(-len(rows) // _LOCATED_ROWS)]).matrix()
-    others = sample.subset(~np.isin(sample.positions, rows)).matrix()
-    if not (x.shape[1] and len(others)):
+    block = fit.design.take(rows[:: -(-len(rows) // _LOCATED_ROWS)])
+    if not (rest := sample.subset(~np.isin(sample.positions, rows))).size:
         return consecutive
+    if np.ptp(block.y) == 0 and block.y[0] not in rest.y:
+        return f" All have {fit.response} = {value(block.y[0])}.{consecutive}"
+    if not block.width:
+        return consecutive
+    x, others = block.matrix(), rest.matrix()
     low, high = x.min(axis=0), x.max(axis=0)
     inside = ((others >= low) & (others <= high)).mean(axis=0)
     at = int(inside.argmin())
@@ -75,8 +81,26 @@ def _location(fit: Fit, rows: Integers, sample: Block) -> str:
     span = " to ".join(dict.fromkeys(value(end[at], digits) for end in (low, high)))
     has = f"have {fit.design.coder.names[at]} {'=' if low[at] == high[at] else 'from'} {span}"
     if inside[at] or sample.size < fit.n:
-        return f" All {has}, against {percent(inside[at])} of the other rows."
-    return f" They alone {has}."
+        return f" All {has}, against {percent(inside[at])} of the other rows.{consecutive}"
+    return f" They alone {has}.{consecutive}"
+
+
+def _strayness(cell: Floats, low: Floats, high: Floats) -> Floats:
+    """How far a value lies outside the others' range, in widths of that range."""
+    gap = np.maximum(np.maximum(cell - high, low - cell), 0)
+    return gap / (high - low + 1e-9 * gap + 1e-300)
+
+
+def _stray_cell(fit: Fit, row: Integers, sample: Block) -> str:
+    """The value to check first, if one is plainly out of range, as after a slip of the decimal point."""
+    cells, others = fit.design.take(row).stacked()[:, 0], sample.subset(sample.positions != row).stacked()
+    low, high = others.min(axis=1), others.max(axis=1)
+    strayness = _strayness(cells, low, high) * (low < high)
+    if strayness[at := int(strayness.argmax())] < 1:
+        return ""
+    name = (*fit.design.coder.names, fit.response)[at - 1]
+    usual = f"{value(low[at], 5)} to {value(high[at], 5)}"
+    return f" Its {name} is {value(cells[at])}, against {usual} in other rows."
 
 
 def suspect_finding(unmasked: Unmasked, focus: int | None) -> Finding | None:
@@ -95,9 +119,9 @@ def suspect_finding(unmasked: Unmasked, focus: int | None) -> Finding | None:
     return Finding("suspects", False, message, rows, effect.term, advice.dropping(fit, rows))
 
 
-def tail_finding(unmasked: Unmasked, shape: Shape, apart: Integers, focus: int | None) -> Finding:
-    """The flagged rows that are not `apart`, as a tail; its `rows` are the few farthest."""
-    fit, tail = shape.excerpt.fit, ~np.isin(unmasked.outliers, apart)
+def tail_finding(unmasked: Unmasked, shape: Shape, far: FarRows, focus: int | None) -> Finding:
+    """The rows of a long tail; the finding's `rows` are the few farthest."""
+    fit, tail = shape.excerpt.fit, np.isin(unmasked.outliers, far.tail)
     scores, above = unmasked.outlier_scores[tail], np.mean(unmasked.outlier_scores[tail] > 0)
     lopsided = abs(above - 0.5) > 0.3 and (
         len(scores) >= 10 or abs(shape.skew) > 0.5 or shape.remedy is not None
@@ -110,46 +134,57 @@ def tail_finding(unmasked: Unmasked, shape: Shape, apart: Integers, focus: int |
     message = (
         f"The residuals {kind}: {count(len(scores), 'row')} ({percent(len(scores) / fit.n)}) "
         f"{'lies' if len(scores) == 1 else 'lie'} beyond {number(unmasked.cutoff, 2)} robust SDs. "
-        "That looks like the shape of the data, not a set of errors."
+        "That looks like the shape of the data, not a set of errors. The farthest "
+        f"({fit.source.name_rows(rows)}; {'up to ' * (len(rows) > 1)}{_rounded(sizes.max())} robust SDs) "
+        f"{'holds' if len(rows) == 1 else 'hold'} {percent(1 - effect.refit.sse / fit.sse)} of the squared "
+        "error."
     )
-    if telling := effect.moves.max() > 1 or effect.refit.sse < fit.sse / 2:
-        held = percent(1 - effect.refit.sse / fit.sse)
-        message += (
-            f" The farthest ({fit.source.name_rows(rows)}) {'holds' if len(rows) == 1 else 'hold'} "
-            f"{held} of the squared error. {effect.sentence(them)}"
-        )
+    if telling := effect.moves.max() > 1 or effect.inflates:
+        message += f" {effect.sentence(them)}"
     wrong_scale = shape.remedy is not None and shape.remedy.decisive
     serious = wrong_scale or bool(effect.overturned.any() and effect.moves.max() > 2)
     if remedy := remedy_of(shape, "tails"):
         return Finding("tails", serious, f"{message} {remedy[0]}", rows, effect.term, remedy[1])
-    if not telling or len(apart) > advice.MOST_LISTED:
+    if not telling or len(far.apart) > advice.MOST_LISTED:
         return Finding("tails", serious, message, rows, effect.term)
-    command = advice.dropping(unmasked.fit, rows if fit is unmasked.fit else np.union1d(rows, apart))
+    command = advice.dropping(unmasked.fit, rows if fit is unmasked.fit else union(rows, far.apart))
     return Finding("tails", serious, f"{message} To refit without {them}:", rows, effect.term, command)
 
 
-def leverage_finding(influence: Influence, told: Integers) -> Finding | None:
+def _ranges(fit: Fit, block: Block) -> tuple[Floats, Floats]:
+    """Each column's ends. A slope within a small level has few values, so all levels count together."""
+    x, names = block.matrix(), dict[object, int]()
+    measures = (measures_of(fit, at + fit.design.intercept) or at for at in range(block.width))
+    kin = np.array([names.setdefault(each, len(names)) for each in measures], int)
+    low, high = np.full(len(names), np.inf), np.full(len(names), -np.inf)
+    np.minimum.at(low, kin, x.min(axis=0))
+    np.maximum.at(high, kin, x.max(axis=0))
+    return low[kin], high[kin]
+
+
+def leverage_finding(influence: Influence, sample: Block, told: Integers) -> Finding | None:
     """The row of highest leverage, if it all but sets the coefficient of a term that is not an indicator."""
     fit, known = influence.fit, influence.known
-    places = np.flatnonzero(known.raw_leverage > max(_HIGH_LEVERAGE, 3 * fit.rank / fit.n))
+    places = np.flatnonzero(known.raw_leverage > max(_LEVERAGES[0], 3 * fit.rank / fit.n))
     if not len(places) or not len(rows := np.setdiff1d(np.asarray(known.positions)[places], told)):
         return None
     block, solution = fit.design.take(rows), fit.solution
     pulls = solution.whiten(block) @ solution.term_whitener.T * block.root_weights[:, None]
     pulls /= np.where(solution.kept, solution.unit_se, np.inf)
-    shares = np.square(pulls[:, int(fit.design.intercept) :])
+    x, leverage, offset = block.matrix(), solution.project(block)[0], int(fit.design.intercept)
+    shares = np.square(pulls[:, offset:])
+    strays = _strayness(x, *_ranges(fit, sample.subset(~np.isin(sample.positions, rows)))) > 2
+    sole = (shares >= 0.5) & (leverage[:, None] > _LEVERAGES[1]) & np.array(stands_alone(fit)[offset:], bool)
     # A level's only row sets its own coefficient and is named in the notes; here the term must be measured.
-    shares *= ~np.isin(block.matrix(), (0, 1))
-    leverage = solution.project(block)[0]
-    if not shares.size or shares.max() < 0.5:
+    shares *= (strays | sole) & ~np.isin(x, (0, 1))
+    if not shares.any():
         return None
     row, at = np.unravel_index(shares.argmax(), shares.shape)
     term, alone, rows = fit.design.coder.names[at], leverage[row] > 0.999, rows[row, None]
+    odd = "so far from the rest" if strays[row, at] else "so unusual beside its other values"
     message = (
         f"One row ({fit.source.name_rows(rows)}) {'sets' if alone else 'largely sets'} the coefficient of "
-        f"{term}: its value there, {value(block.matrix()[row, at])}, is so far from the rest that the fit "
-        "follows it "
-        f"(leverage {number(leverage[row], 3)}) and the other rows can hardly check it. To see the fit "
-        "without it:"
+        f"{term}: its value there, {value(x[row, at])}, is {odd} that the fit follows it (leverage "
+        f"{number(leverage[row], 3)}) and the other rows can hardly check it. To see the fit without it:"
     )
     return Finding("leverage", bool(alone), message, rows, term, advice.dropping(fit, rows))

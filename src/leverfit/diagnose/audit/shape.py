@@ -10,16 +10,13 @@ from leverfit.arrays import Integers
 from leverfit.core.block import Block
 from leverfit.core.fit import Fit
 from leverfit.core.ols import ols
-from leverfit.diagnose.audit.advice import MOST_LISTED
+from leverfit.diagnose.audit import advice
 from leverfit.diagnose.audit.patterns import JointBend, Spread, find_joint_bend, find_spread, find_wave
-from leverfit.diagnose.form.curvature import (
-    Bend,
-    find_bends,
-    measured_terms,
-    stands_alone,
-)
+from leverfit.diagnose.form.curvature import Bend, find_bends
 from leverfit.diagnose.form.excerpt import Excerpt, lowest_values, standardised
+from leverfit.diagnose.form.terms import measured_terms, stands_alone
 from leverfit.lazy import lazy
+from leverfit.wording import listing
 
 _FEWEST_FOR_SPREAD = 12
 
@@ -34,7 +31,7 @@ class Shape:
     def without(cls, fit: Fit, refit: Fit, sample: Block, rows: Integers) -> "Shape":
         """Of `refit`, which lacks these rows of `fit`. Advice leaves them out too, if it can list them."""
         excerpt = Excerpt.of(refit, sample.subset(~np.isin(sample.positions, rows)))
-        return cls(excerpt, refit if len(rows) <= MOST_LISTED else fit)
+        return cls(excerpt, refit if len(rows) <= advice.MOST_LISTED else fit)
 
     @lazy
     def _by_term(self) -> tuple[tuple[Bend, ...], Excerpt]:
@@ -71,8 +68,8 @@ class Shape:
         return find_spread(self.bent) if self.noisy and self.bent.df >= _FEWEST_FOR_SPREAD else None
 
     @lazy
-    def wave(self) -> tuple[str, float] | None:
-        """A term along which the residuals rise and fall too often for a bend, and its share of the SSE."""
+    def wave(self) -> tuple[int, float] | None:
+        """The place of a term whose residuals rise and fall too often for a bend, and their share of SSE."""
         return find_wave(self.bent) if self.noisy else None
 
     @lazy
@@ -127,6 +124,15 @@ class Remedy:
         """The flaws that are left, and a little for being harder to interpret."""
         oddness = 0.15 * (self.transform != "log") + 0.1 * len(self.logged)
         return sum(self.shape.flaws.values()) + oddness + (math.log(self.closeness) if self.decisive else 0)
+
+
+def remedy_of(shape: Shape, flaw: str) -> tuple[str, str] | None:
+    """A sentence and a command, if a change of scale mends this flaw."""
+    if (remedy := shape.remedy) is None or not shape.mends(flaw):
+        return None
+    against = f" against {listing([f'log({term})' for term in remedy.logged])}" * bool(remedy.logged)
+    sentence = f"Fitting {remedy.transform}({shape.subject.response}){against} removes most of this:"
+    return sentence, advice.reshaping(shape.subject, advice.Change(remedy.transform, logged=remedy.logged))
 
 
 def _remedies(shape: Shape) -> Iterator[Remedy]:

@@ -11,7 +11,7 @@ from leverfit.diagnose.audit import advice
 from leverfit.diagnose.audit.effect import slopes_of
 from leverfit.diagnose.audit.finding import Finding, percent
 from leverfit.diagnose.form import Form
-from leverfit.diagnose.form.curvature import stands_alone, variables_of
+from leverfit.diagnose.form.terms import stands_alone, variables_of
 from leverfit.diagnose.fragility import LEVEL, Fragility
 from leverfit.diagnose.influence import Influence
 from leverfit.wording import count, listing, number, p_value
@@ -74,7 +74,8 @@ def fragility_finding(found: Fragility, asked: bool) -> Finding | None:
     if lost is None or lost.size > _few(fit):
         return None
     surprise = float(_surprise(fit, fit.t[at], np.array(lost.size)))
-    if not (asked or surprise > _SURPRISES[0]):
+    # Powers, products and levels rest on fewer rows by construction, so it takes more to surprise.
+    if not (asked or surprise > _SURPRISES[not stands_alone(fit)[at]]):
         return None
     them = "it" if lost.size == 1 else "them"
     share = f"{percent(lost.size / fit.n)}; " * (lost.size > 6)

@@ -8,7 +8,7 @@ import numpy as np
 
 from leverfit.core.fit import Fit
 from leverfit.core.reader import NO_ROWS
-from leverfit.diagnose.audit import form_findings, row_findings, term_findings
+from leverfit.diagnose.audit import curve_findings, noise_findings, row_findings, term_findings
 from leverfit.diagnose.audit.codes import code_finding
 from leverfit.diagnose.audit.effect import Effect
 from leverfit.diagnose.audit.far_rows import FarRows, sort_out
@@ -43,7 +43,7 @@ def findings_of(
     if code := code_finding(unmasked, sample, focus):
         return (code,)
 
-    response = form_findings.response_finding(shape.excerpt)
+    response = noise_findings.response_finding(shape.excerpt)
     far = sort_out(unmasked, shape, piled=response is not None)
     found, effect = [response], None
     if len(far.apart):
@@ -57,13 +57,13 @@ def findings_of(
         # Such outliers would trip every other check, so the rest is judged without them.
         rest = far.rest or Shape.without(fit, effect.refit, sample, far.apart)
         found += map(_outliers_aside, _of_form(unmasked, form, rest, far, response, focus))
-        found.append(row_findings.leverage_finding(influence, far.apart))
+        found.append(row_findings.leverage_finding(influence, sample, far.apart))
     else:
         found += _of_form(unmasked, form, shape, far, response, focus)
         fragile = term_findings.fragility_finding(fragility, focus is not None) if fragility else None
-        found += _told_once([fragile, row_findings.leverage_finding(influence, NO_ROWS)], found)
+        found += _told_once([fragile, row_findings.leverage_finding(influence, sample, NO_ROWS)], found)
         if not any(found):
-            found.append(form_findings.reset_finding(form))
+            found.append(curve_findings.reset_finding(form))
         found.append(term_findings.collinearity_finding(form))
     return tuple(sorted(filter(None, found), key=lambda each: (not each.serious, _ORDER.index(each.kind))))
 
@@ -73,27 +73,29 @@ def _of_form(
 ) -> list[Finding]:
     if not shape.excerpt.fit.sse:
         return []
-    flagged = Counter({far.reason: len(unmasked.outliers) - len(far.apart)})
+    flagged = Counter({far.reason: len(unmasked.outliers) - len(far.apart) - len(far.tail)})
     binary = response is not None and response.kind == "binary"
     # A binary response's spread follows from its mean, and a long tail makes spreads hard to compare.
-    least_factor = math.inf if binary else form_findings.SPREAD_FACTORS[flagged["tails"] > 0]
+    least_factor = math.inf if binary else noise_findings.SPREAD_FACTORS[len(far.tail) > 0 and not far.reason]
     # In a heap every residual is the same value less the fitted one, so their ranks always follow the terms.
     credible = response is None or form.breusch_pagan_p < LEVEL
-    variance = form_findings.variance_finding(shape, flagged["variance"], least_factor) if credible else None
-    order = form_findings.order_finding(form, shape)
-    curve = form_findings.curvature_finding(shape, flagged["curvature"])
-    wave = None if order else form_findings.wave_finding(shape)
+    variance = noise_findings.variance_finding(shape, flagged["variance"], least_factor) if credible else None
+    order = noise_findings.order_finding(form, shape)
+    curve = curve_findings.curvature_finding(shape, flagged["curvature"])
+    wave = None if order else curve_findings.wave_finding(shape)
     found = [
-        form_findings.intercept_finding(shape) or (curve if curve and curve.serious else wave or curve),
+        curve_findings.intercept_finding(shape) or (curve if curve and curve.serious else wave or curve),
         variance,
         order,
     ]
     if binary or (variance and variance.serious and shape.spread and shape.spread.factor > 5):
         return list(filter(None, found))  # either one makes tails of its own
-    if flagged["tails"] or (flagged["variance"] and not variance):
-        found.append(row_findings.tail_finding(unmasked, shape, far.apart, focus))
+    if flagged["variance"] and not variance:
+        far = replace(far, tail=unmasked.outliers[~np.isin(unmasked.outliers, far.apart)])
+    if len(far.tail):
+        found.append(row_findings.tail_finding(unmasked, shape, far, focus))
     elif not (response or variance or len(unmasked.outliers)):
-        found.append(form_findings.skew_finding(shape))
+        found.append(noise_findings.skew_finding(shape))
     return list(filter(None, found))
 
 

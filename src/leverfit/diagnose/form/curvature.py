@@ -5,7 +5,6 @@ F test and also the HC3 Wald test, so that neither unequal variance nor one far 
 strongest joins the model and the rest are tried again, so a term is not blamed for a correlated neighbour.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,9 +12,8 @@ import numpy as np
 from scipy.special import fdtrc, fdtri
 
 from leverfit.arrays import Floats
-from leverfit.core.fit import Fit
 from leverfit.diagnose.form.excerpt import ALIASED, Excerpt, standardised
-from leverfit.formula.variables import Variable
+from leverfit.diagnose.form.terms import axis_name, measured_terms
 
 LEVEL = 0.02
 """The chance that straight data shows any bend, at most."""
@@ -31,6 +29,8 @@ _LOG_RANGE = 3
 @dataclass(frozen=True)
 class Bend:
     term: str
+    along: str
+    """The term, or its variable if that has a slope for each level; `term` is then the first of those."""
     p: float
     """The F test's, or the HC3 guard's if that is much larger; before allowing for the number of tries."""
     share: float
@@ -48,32 +48,6 @@ class Trial:
     added: Floats
     explained: float
     p: float
-
-
-def variables_of(fit: Fit, place: int) -> tuple[Variable, ...]:
-    """What a term multiplies; nothing for the intercept or an array's column."""
-    at = place - fit.design.intercept
-    return getattr(fit.design.coder, "column_variables")[at] if fit.formula and at >= 0 else ()  # noqa: B009
-
-
-def stands_alone(fit: Fit) -> list[bool]:
-    """Per term, whether no other column of the design is made from the same columns of the input."""
-    sources = [
-        {name for each in variables_of(fit, at) for name in each.columns} for at in range(len(fit.terms))
-    ]
-    uses = Counter(name for names in sources for name in names)
-    return [all(uses[name] == 1 for name in names) for names in sources]
-
-
-def measured_terms(excerpt: Excerpt) -> tuple[list[int], Floats]:
-    """The places and values of terms of one variable and three values or more; of x and I(x^2), the first."""
-    fit, columns = excerpt.fit, np.ascontiguousarray(excerpt.block.matrix().T)
-    inner = (columns > columns.min(axis=1, keepdims=True)) & (columns < columns.max(axis=1, keepdims=True))
-    first: dict[object, int] = {}
-    for at in np.flatnonzero(inner.any(axis=1) & fit.solution.kept[int(fit.design.intercept) :]).tolist():
-        if len(variables := variables_of(fit, at + fit.design.intercept)) <= 1:
-            first.setdefault(variables[0].columns if variables else at, at)
-    return [at + fit.design.intercept for at in first.values()], columns[list(first.values())]
 
 
 def try_columns(excerpt: Excerpt, remainders: Floats) -> Trial | None:
@@ -123,7 +97,8 @@ def find_bends(excerpt: Excerpt) -> tuple[tuple[Bend, ...], Excerpt]:
             break
         trial, used = found
         replaces = not used and _log_replaces(excerpt, places[at], values[at], trial)
-        bends.append(Bend(excerpt.fit.terms[places[at]], trial.p, trial.explained / total, used, replaces))
+        term, along = excerpt.fit.terms[places[at]], axis_name(excerpt.fit, places[at])
+        bends.append(Bend(term, along, trial.p, trial.explained / total, used, replaces))
         excerpt, shapes[:, at] = excerpt.extended(trial.added), 0
         shapes = _cleared(shapes - shapes @ trial.added.T @ trial.added, shapes)
     return tuple(bends), excerpt

@@ -8,8 +8,20 @@ import numpy as np
 
 from leverfit.core.fit import Fit
 from leverfit.core.inference import critical_t
+from leverfit.core.solution import Solution
 
 LEVEL = 0.05
+ROUNDING = 1e-13
+"""Of `unit_of`: a coefficient this near to 0, as ties leave it, has no sign."""
+
+
+def residual_unit(solution: Solution) -> float:
+    return solution.sse**0.5 or float(solution.norms[-1]) or 1.0
+
+
+def unit_of(fit: Fit, place: int) -> float:
+    """The coefficient's unit in which the SSE and its unit variance are 1."""
+    return fit.solution.unit_se[place] * residual_unit(fit.solution)
 
 
 @lru_cache(maxsize=4096)
@@ -26,14 +38,15 @@ class Goal:
     tested: bool = True
     """Whether the standard error matters. With a `side`, the coefficient must then be significant."""
 
-    def margin(self, coef: Any, se: Any, df: int) -> Any:
+    def margin(self, coef: Any, se: Any, df: int, unit: float = 1.0) -> Any:
         if not self.tested:
-            return -self.side * coef
+            return ROUNDING * unit - self.side * coef
         reach = _critical(df) * se
         return reach - self.side * coef if self.side else np.abs(coef) - reach
 
     def margin_of(self, fit: Fit) -> float:
         """NaN where the fit has no test to pass or fail."""
-        if self.tested and not fit.se[self.place] > 0:
+        at = self.place
+        if self.tested and not fit.se[at] > 0:
             return np.nan
-        return float(self.margin(fit.coef[self.place], fit.se[self.place], fit.df_resid))
+        return float(self.margin(fit.coef[at], fit.se[at], fit.df_resid, unit_of(fit, at)))

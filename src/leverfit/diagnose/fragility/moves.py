@@ -3,7 +3,7 @@
 import numpy as np
 
 from leverfit.arrays import Floats, Integers
-from leverfit.diagnose.fragility.goal import Goal
+from leverfit.diagnose.fragility.goal import ROUNDING, Goal
 from leverfit.diagnose.fragility.pool import Pool, Standing
 
 STRIDE = 0.75
@@ -36,7 +36,7 @@ def descend(pool: Pool, goal: Goal, budget: int, dropped: int, most_drift: float
     while taken < budget and margin >= 0 and pool.drift <= most_drift:
         ahead = pool.now.ahead(goal)
         best = _lowest(ahead, max(min((dropped + taken) // _BATCH_SHARE, budget - taken), 1))
-        if not ahead[best[0]] < margin:
+        if not ahead[best[0]] < margin - ROUNDING:
             break
         best = best[: max(min(rows_within(margin - ahead[best], margin), pool.now.df - 1), 1)]
         if (moved := pool.moved(best) or pool.moved(best := best[:1])) is None:

@@ -21,7 +21,7 @@ from leverfit.arrays import Floats, Integers, Mask
 from leverfit.core.block import Block
 from leverfit.core.fit import Fit
 from leverfit.core.solution import Solution
-from leverfit.diagnose.fragility.goal import Goal
+from leverfit.diagnose.fragility.goal import Goal, residual_unit, unit_of
 from leverfit.lazy import lazy
 
 FIRM = 1e-7
@@ -112,16 +112,12 @@ class Standing:
 
 def standing_of(fit: Fit, place: int) -> Standing:
     """A real fit's standing. It follows no rows yet, and so is light enough to send to a worker."""
-    unit, none = fit.solution.unit_se[place] * residual_unit(fit.solution), np.empty(0)
+    unit, none = unit_of(fit, place), np.empty(0)
     sandwich = np.nan_to_num(fit.se[place] / unit) ** 2 * (
         fit.df_resid / fit.n if fit.se_kind == "HC1" else 1
     )
     base, sse = Base(fit.se_kind, fit.rank, sandwich), float(fit.sse > 0)
     return Standing(base, fit.df_resid, fit.coef[place] / unit, 1.0, sse, True, none, none, none)
-
-
-def residual_unit(solution: Solution) -> float:
-    return solution.sse**0.5 or float(solution.norms[-1]) or 1.0
 
 
 def direction_of(solution: Solution, place: int) -> Floats:

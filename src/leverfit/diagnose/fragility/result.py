@@ -127,7 +127,9 @@ def place_of(fit: Fit, term: str) -> int:
     """The index of a term that has a coefficient to overturn."""
     if not isinstance(term, str):
         raise InputError(f"term must be a name from fit.terms, such as {fit.terms[-1]!r}, not {term!r}.")
-    spellings = [name.replace("`", "").replace(" ", "").casefold() for name in (*fit.terms, term)]
+    spellings = [
+        sorted(name.replace("`", "").replace(" ", "").casefold().split(":")) for name in (*fit.terms, term)
+    ]
     if term in fit.terms:
         place = fit.terms.index(term)
     elif spellings.count(spellings[-1]) == 2:

@@ -17,9 +17,9 @@ from leverfit.core.block import Block
 from leverfit.core.fit import Fit
 from leverfit.core.reader import NO_ROWS
 from leverfit.core.solution import Solution
-from leverfit.diagnose.fragility.goal import Goal
+from leverfit.diagnose.fragility.goal import Goal, residual_unit
 from leverfit.diagnose.fragility.moves import DEEPEST_BEAM, beam, descend, prune, rows_within
-from leverfit.diagnose.fragility.pool import Pool, Standing, direction_of, residual_unit, standing_of
+from leverfit.diagnose.fragility.pool import Pool, Standing, direction_of, standing_of
 from leverfit.lazy import lazy
 
 POOL_ROWS = 4096

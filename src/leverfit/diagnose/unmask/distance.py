@@ -50,7 +50,7 @@ def central_ellipsoid(sample: Sample, sound: Mask, plain: Mask, rows: int, alpha
         return Ellipsoid(centre, axes, np.inf)
 
     clipped = points / np.maximum(np.abs(points).max(axis=1, keepdims=True) / 3, 1)
-    ridge = _RIDGE * clipped.T @ clipped / size
+    ridge = clipped.T @ clipped * (_RIDGE / size)
     members = smallest(squared_norms(points), (size + width + 1) // 2)
     for _ in range(6):
         count = int(members.sum())

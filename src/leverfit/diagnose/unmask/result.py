@@ -130,6 +130,11 @@ class Unmasked(RowSets, Result):
             )
         elif self.scale == 0 and fit.sse:
             notes.append("The majority's fit is exact, so the outliers' scores are in units of rounding.")
+        if 2 * len(self.outliers) > fit.n:
+            notes.append(
+                "No fit suits half of the rows. The outliers are measured from the largest part found that "
+                "agrees, which need not be the sound part."
+            )
         if len(self.unjudged) == fit.n:
             notes.append("There are too few rows beyond the coefficients to judge any of them.")
         elif len(self.unjudged):
@@ -147,7 +152,8 @@ def unmask(fit: Fit, *, alpha: float = 0.05, seed: int = 0) -> Unmasked:
     Up to about 40% of the rows may be bad. Clean data yields any outlier at all with probability `alpha`.
     """
     _check(fit, alpha, seed)
-    with one_blas_thread() if fit.n * fit.rank > _UNTHREADED_CELLS else nullcontext():
+    mid_sized = fit.n * fit.rank > _UNTHREADED_CELLS and fit.rank <= THOROUGH_RANK
+    with one_blas_thread() if mid_sized else nullcontext():
         return _unmask(fit, float(alpha), int(seed))
 
 
@@ -183,6 +189,7 @@ def _check(fit: Fit, alpha: float, seed: int) -> None:
         raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
     if fit.rank > MOST_COLUMNS:
         raise InputError(
-            f"unmask takes up to {MOST_COLUMNS:,} coefficients, and this fit has {fit.rank:,}. Use fewer "
-            "terms or merge rare levels; influence has no such limit."
+            f"The search for outliers takes up to {MOST_COLUMNS:,} coefficients, and this fit has "
+            f"{fit.rank:,}. Use fewer terms or merge rare levels; influence, fragility and check_form have "
+            "no such limit."
         )

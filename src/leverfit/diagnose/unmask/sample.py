@@ -54,6 +54,11 @@ class Sample:
         return np.einsum("ij,ij->i", self.basis, self.basis)
 
     @lazy
+    def gram(self) -> Floats:
+        """Of the rows that are not `huge`."""
+        return (rows := self.basis[~self.huge] if self.huge.any() else self.basis).T @ rows
+
+    @lazy
     def far(self) -> Mask:
         """Rows plainly far out in the measured columns."""
         squares = np.square(np.clip(self.features[:, :-1], -1e3, 1e3)).sum(axis=1)

@@ -14,6 +14,8 @@ from leverfit.diagnose.unmask.sample import Sample
 # Too small to matter, except where a subset lacks a direction altogether, such as every row of a level.
 _RIDGE = 1e-12
 _ALONE = 1e-8
+_PANEL = 128
+"""Past this many columns, it pays to skip a triangle's zeros and the rows that most subsets hold."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def fit_subsets(sample: Sample, members: Mask) -> Trial:
     else:
         factors = np.linalg.cholesky(_grams(sample, members)).mT
     whitener = np.linalg.inv(factors)
-    whitened = (np.concatenate(whitener.mT) @ basis.T).reshape(subsets, sample.rank, sample.rows)
+    whitened = _whitened(basis, whitener)
     coef, residuals = np.zeros((subsets, sample.rank)), sample.response
     for _ in range(3 if careful else 2):  # later rounds undo the ridge and the rounding
         coef = coef + (whitener @ (whitened @ (members * residuals)[..., None]))[..., 0]
@@ -78,8 +80,30 @@ def rough_residuals(sample: Sample, members: Mask) -> Floats:
     )
 
 
+def _whitened(basis: Floats, whitener: Floats) -> Floats:
+    """Subsets by columns by rows. Each whitener is upper triangular, so a panel needs no later column."""
+    subsets, (rows, rank) = len(whitener), basis.shape
+    if rank <= _PANEL:
+        return (np.concatenate(whitener.mT) @ basis.T).reshape(subsets, rank, rows)
+    whitened = np.empty((subsets, rank, rows))
+    for start in range(0, rank, _PANEL):
+        end = start + _PANEL
+        np.matmul(whitener[:, :end, start:end].mT, basis[:, :end].T, out=whitened[:, start:end])
+    return whitened
+
+
+def _gram(sample: Sample, subset: Mask) -> Floats:
+    """The subset holds no huge row."""
+    by_rest = sample.rank > _PANEL and subset.mean() > 0.75
+    rows = sample.basis.compress(~(subset | sample.huge) if by_rest else subset, axis=0)
+    if not by_rest:
+        return rows.T @ rows
+    # The difference is rounded like the whole, which the ridge must cover.
+    return sample.gram - rows.T @ rows + 16 * EPSILON * np.diag(sample.gram.diagonal())
+
+
 def _grams(sample: Sample, members: Mask) -> Floats:
-    grams = np.array([(rows := sample.basis.compress(subset, axis=0)).T @ rows for subset in members])
+    grams = np.array([_gram(sample, subset) for subset in members])
     diagonals = np.einsum("sii->si", grams)
     diagonals += _RIDGE + 16 * EPSILON * diagonals.sum(axis=1, keepdims=True)
     return grams

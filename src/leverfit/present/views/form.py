@@ -17,7 +17,7 @@ def describe(form: Form) -> Document:
         ["neighbouring rows alike", "Durbin-Watson (2 if not)", fixed(form.durbin_watson)],
         ["runs in the residuals' signs", "runs p", p_value(form.runs_p)],
     ]
-    bends = [f"{bend.term} ({number(100 * bend.share, 2)}% of the SSE)" for bend in form.bends]
+    bends = [f"{bend.along} ({number(100 * bend.share, 2)}% of the SSE)" for bend in form.bends]
     text = f"The residuals bend along {listing(bends)}." if bends else "No term shows a clear bend."
     if defined := np.count_nonzero(form.vif > 0):
         largest = np.argsort(-form.vif, kind="stable")[: min(defined, _NAMED)]

@@ -1,0 +1,76 @@
+"""Slips that happen to real data, and sound data that looks like them."""
+
+import numpy as np
+import pytest
+
+import leverfit as lf
+
+
+def audit_of_people(column, rows, change):
+    rng = np.random.default_rng(5)
+    height, age = rng.normal(170, 9, 120).round(), rng.uniform(20, 70, 120).round()
+    weight = (0.85 * height + 0.15 * age - 80 + rng.normal(0, 7, 120)).round(1)
+    data = {"height": height, "age": age, "weight": weight}
+    data[column][rows] = change
+    return lf.audit(lf.ols("weight ~ height + age", data))
+
+
+@pytest.mark.parametrize(
+    ("column", "rows", "change", "kind", "words"),
+    [
+        ("height", [7], 1.68, "outliers", "Its height is 1.68, against"),
+        ("weight", [7], 604, "outliers", "Its weight is 604, against"),
+        ("height", range(0, 120, 5), 0, "missing_code", "0 looks like a code"),
+        ("weight", range(0, 120, 5), 0, "outliers", "All have weight = 0."),
+        ("height", range(90, 120), np.linspace(61, 75, 30), "outliers", "They are consecutive."),
+    ],
+)
+def test_the_cell_to_check_is_named(column, rows, change, kind, words):
+    first = audit_of_people(column, list(rows), change).findings[0]
+    assert (first.kind, first.rows.tolist()) == (kind, list(rows)) and words in first.message
+
+
+@pytest.mark.parametrize("typo", [0.2, 0.45, 5])
+def test_a_typo_does_not_get_the_end_of_a_curve_blamed(typo):
+    x = np.repeat([0, 125, 250, 500, 750, 1000, 1500], 3)
+    y = 0.04 + 9.6e-4 * x - 1.2e-7 * x * x + np.random.default_rng(0).normal(0, 0.003, 21)
+    y[10] += typo
+    audit = lf.audit(lf.ols(x, y))
+    assert len(audit.unmasked.outliers) > 1 and audit.outliers.tolist() == [10]
+    assert [finding.kind for finding in audit.findings] == ["outliers", "curvature"]
+
+
+def test_a_row_that_a_curve_leaves_far_out_is_named():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 0.6, 400)
+    y = x * x + rng.normal(size=400) - 50
+    y[np.argsort(x)[[150, 200, 250]]] += [6, 7, 16]
+    audit = lf.audit(lf.ols(x, y))
+    assert audit.findings[0].kind == "curvature"
+    assert any(np.argsort(x)[250] in finding.rows for finding in audit.findings)
+
+
+def test_slopes_within_small_levels_are_not_accused():
+    rng, shares, kinds = np.random.default_rng(0), 1 / np.arange(1, 13), []
+    for _ in range(20):
+        g, (x, e) = rng.choice(12, 150, p=shares / shares.sum()), rng.normal(size=(2, 150))
+        kinds += [
+            each.kind for each in lf.audit(lf.ols("y ~ x * C(g)", {"x": x, "g": g, "y": x + e})).findings
+        ]
+    assert "leverage" not in kinds and len(kinds) <= 4
+
+
+@pytest.mark.parametrize(("formula", "stray"), [("y ~ x", 15), ("y ~ x * C(g)", 80), ("y ~ C(g):x", 80)])
+def test_a_stray_value_that_the_fit_follows_is_named(formula, stray):
+    x, e = np.random.default_rng(0).normal(size=(2, 90))
+    x[4] = stray
+    audit = lf.audit(lf.ols(formula, {"x": x, "g": np.arange(90) % 3, "y": x + e}))
+    assert [(each.kind, each.rows.tolist()) for each in audit.findings] == [("leverage", [4])]
+
+
+def test_a_heavy_tail_in_a_hundred_rows_is_mostly_told_from_slips():
+    rng, tails, slips = np.random.default_rng(0), 0, 0
+    for x in rng.normal(size=(40, 100)):
+        tails += lf.audit(lf.ols(x, x + rng.standard_t(3, 100))).serious
+        slips += lf.audit(lf.ols(x, x + rng.normal(size=100) + 8 * (np.arange(100) % 33 == 1))).serious
+    assert tails <= 14 and slips >= 38
