@@ -69,6 +69,14 @@ def test_choosing_a_sheet(read, book):
         read(path, sheet=1)
 
 
+def test_a_misspelt_name_leads_to_the_nearest_sheet(read, book):
+    path = book([["Assay, plate 4"]], [["Run", 7], ["Conc.", "Absorbance 595"], [1, 2]])
+    with pytest.raises(
+        InputError, match=r"'Sheet2' .* no column 'absorbance'. Did you mean 'Absorbance 595'"
+    ):
+        read(path, "absorbance conc")
+
+
 def test_merged_cells_times_and_hidden_sheets(read, tmp_path):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as file:
         hidden, sheet = file.add_worksheet(), file.add_worksheet()

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -49,10 +50,10 @@ def _workbook_errors(origin: str) -> Iterator[None]:
 
 
 def open_workbook(file: InputFile, wanted: Sequence[str], options: ReadOptions) -> Table:
-    """The sheet that the user chose, else the first that names the most wanted columns, hidden ones last."""
+    """The chosen sheet, else the first whose names are nearest to those wanted, hidden ones last."""
     with file.open() as stream:
         content = stream.read()
-    best: tuple[tuple[int, bool], SheetTable] | None = None
+    best: tuple[tuple[int, int, bool], SheetTable] | None = None
     with _workbook_errors(file.origin):
         if content.startswith(b"PK"):
             check_size(content, file.origin)
@@ -60,9 +61,11 @@ def open_workbook(file: InputFile, wanted: Sequence[str], options: ReadOptions) 
         for name in _sheets_to_try(names, options.sheet, file.origin):
             sheet = _Sheet(content, name, is_only=len(names) == 1)
             if layout := sheet.layout(wanted, file.origin):
-                absent = len(set(map(fold, wanted)) - set(map(fold, layout.names)))
-                if best is None or (absent, sheet.is_hidden) < best[0]:
-                    best = (absent, sheet.is_hidden), SheetTable(file, sheet, layout, options)
+                header = set(map(fold, layout.names))
+                absent = set(map(fold, wanted)) - header
+                unlike = sum(not get_close_matches(each, header, n=1) for each in sorted(absent)[:10])
+                if best is None or (len(absent), unlike, sheet.is_hidden) < best[0]:
+                    best = (len(absent), unlike, sheet.is_hidden), SheetTable(file, sheet, layout, options)
                 if not absent and not sheet.is_hidden:
                     break
     if best is None:
@@ -151,6 +154,14 @@ class SheetTable(HeadedTable):
     def __init__(self, file: InputFile, sheet: _Sheet, layout: Layout, options: ReadOptions):
         super().__init__(layout, file.origin)
         self.file, self.sheet, self.options = file, sheet, options
+
+    def resolve(self, name: str) -> str | None:
+        if (found := super().resolve(name)) is None and not self.sheet.is_only:
+            raise InputError(
+                f"The sheet {self.sheet.name!r} of {self.origin} has no column {name!r}. "
+                f"{suggest(name, self.names)} To read another sheet, pass --sheet (in Python, sheet=)."
+            )
+        return found
 
     def select(self, selection: Selection) -> Source:
         return _SheetSource(self, selection).loaded_if_small()

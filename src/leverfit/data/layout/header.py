@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from difflib import get_close_matches
+from functools import cached_property, partial
 from itertools import islice
 from typing import TypeAlias
 
@@ -128,8 +129,23 @@ def find_header(
     wanted: Sequence[str],
     origin: str,
 ) -> Layout | None:
-    """The first line that names the most of `wanted`, over rows of its own width if there is such a line."""
+    """The line that names the most of `wanted`, or else the nearest names, which an error can then offer."""
+    search = partial(_best_header, lines, records_from, separators, origin)
     folded = {fold(name) for name in wanted}
+    return search(folded) or search(_nearest_cells(lines, folded))
+
+
+def _nearest_cells(lines: Sequence[str], folded: set[str]) -> set[str]:
+    cells = {fold(cell) for line in lines[:_SAMPLE_ROWS] for cell in re.split('[\t,;|"]', line[:2000])}
+    if any(re.fullmatch(r"col\d+", name) for name in folded):  # there is no header to find
+        return set()
+    return {cell for name in sorted(folded)[:10] for cell in get_close_matches(name, cells, n=1)}
+
+
+def _best_header(
+    lines: Sequence[str], records_from: RecordsFrom, separators: Sequence[str], origin: str, folded: set[str]
+) -> Layout | None:
+    """The first line that names the most of `folded`, over rows of its own width if there is such a line."""
     words = {name.replace('"', " ").split()[0] for name in folded if name.strip('" ')}
     best, best_score, countdown = None, (0, False), 4
     for start, line in enumerate(lines):
