@@ -3,15 +3,17 @@
 import codecs
 import gzip
 import io
+import os
+import select
 import zlib
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 from leverfit.data.files.text import LONGEST_LINE, TAIL_BYTES, encoding_of
 from leverfit.errors import InputError
 
 RUN_BYTES = 2 << 20
+_POLL_SECONDS = 0.25
 DAMAGE = "\0"
 """Stands for what was dropped from an overlong line."""
 
@@ -35,7 +37,12 @@ def arriving(stream: io.BufferedReader, encoding: str | None, origin: str, is_fi
 
 def _pieces(stream: io.BufferedReader, is_file: bool) -> Iterator[bytes]:
     source = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
-    return iter(partial(source.read if is_file else source.read1, RUN_BYTES), b"")
+    can_poll = source is stream and not is_file and os.name == "posix"
+    while piece := source.read(RUN_BYTES) if is_file else source.read1(RUN_BYTES):
+        yield piece
+        # A blocked read sleeps through a signal that came just before it, or that another thread received.
+        while can_poll and not select.select([stream], [], [], _POLL_SECONDS)[0]:
+            pass
 
 
 def _decoded(pieces: Iterator[bytes], encoding: str | None, origin: str) -> Iterator[str]:
