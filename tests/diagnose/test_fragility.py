@@ -184,12 +184,27 @@ def test_terms_that_cannot_be_searched():
 def test_a_coefficient_that_ties_bring_to_zero_has_not_changed_sign(monkeypatch):
     """Without its one high row, level b has the baseline's mean. No more rows can move that."""
     g = np.repeat(["a", "b", "c"], [5, 5, 60])
-    y = np.r_[np.full(9, 0.1), 3, np.random.default_rng(0).normal(size=60)]
-    fit, refits, without = lf.ols("y ~ g", {"g": g, "y": y}), [], lf.Fit.without
+    refits, without = [], lf.Fit.without
     monkeypatch.setattr(lf.Fit, "without", lambda *given: refits.append(1) or without(*given))
-    assert lf.fragility(fit, "g[b]").sign is None and len(refits) < 20
+    for rng in map(np.random.default_rng, range(8)):
+        y = np.r_[np.full(9, 0.1), 3, rng.normal(size=60)]
+        assert lf.fragility(lf.ols("y ~ g", {"g": g, "y": y}, weights=rng.random(70)), "g[b]").sign is None
+    assert len(refits) < 120
 
 
 def test_a_product_is_found_in_either_order():
     data = dict(zip("xzy", np.random.default_rng(0).normal(size=(3, 30)), strict=True))
     assert lf.fragility(lf.ols("y ~ x * z", data), "z:x").term == "x:z"
+
+
+def test_no_set_trades_a_term_for_one_that_was_aliased():
+    """Only row 1 tells the first column from the second; at its weight the second counts as aliased."""
+    x = np.c_[1e9 - 0.35 * (np.arange(5) == 1), np.full(5, 1e9), [8e21, 8e17, 1e19, 2e20, 1e19]]
+    x = np.c_[x, [-1.3, 0.24, 0.2, -10, 0.27], [2, 2, 1, 1, 2]]
+    fit = lf.ols(
+        x, x[:, 0] + [1e9, 1e9, 1e9 + 10, 1e9, 1e9], weights=[13, 0.01, 4, 1.5, 722], intercept=False
+    )
+    for term in set(fit.terms) - set(fit.aliased):
+        assert all(
+            each.refit.aliased == fit.aliased for each in lf.fragility(fit, term).changes.values() if each
+        )

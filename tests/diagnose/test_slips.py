@@ -60,7 +60,7 @@ def test_slopes_within_small_levels_are_not_accused():
     assert "leverage" not in kinds and len(kinds) <= 4
 
 
-@pytest.mark.parametrize(("formula", "stray"), [("y ~ x", 15), ("y ~ x * C(g)", 80), ("y ~ C(g):x", 80)])
+@pytest.mark.parametrize(("formula", "stray"), [("y ~ x", 25), ("y ~ x * C(g)", 80), ("y ~ C(g):x", 80)])
 def test_a_stray_value_that_the_fit_follows_is_named(formula, stray):
     x, e = np.random.default_rng(0).normal(size=(2, 90))
     x[4] = stray
@@ -74,3 +74,16 @@ def test_a_heavy_tail_in_a_hundred_rows_is_mostly_told_from_slips():
         tails += lf.audit(lf.ols(x, x + rng.standard_t(3, 100))).serious
         slips += lf.audit(lf.ols(x, x + rng.normal(size=100) + 8 * (np.arange(100) % 33 == 1))).serious
     assert tails <= 14 and slips >= 38
+
+
+def test_a_code_beyond_the_range_of_another_columns_type():
+    x, e = np.random.default_rng(0).normal(size=(2, 60))
+    y = (x + e).astype(np.float32)
+    x[:3] = 1e50
+    assert lf.audit(lf.ols(x, y)).findings[0].rows.tolist() == [0, 1, 2]
+
+
+def test_a_level_without_noise_beside_one_with_vast_noise():
+    g, e = np.arange(60) % 2, np.random.default_rng(0).normal(size=60)
+    audit = lf.audit(lf.ols(np.c_[g, 1 - g], 1e20 * g * e, intercept=False))
+    assert "over 100 times as large" in audit.findings[0].message

@@ -124,7 +124,7 @@ def _matches(names: Sequence[str], screen: Screen, codes: list[Code], batch: Bat
     own, numbers = {(code.column, code.number) for code in codes}, {code.number for code in codes}
     coded, shared = np.zeros(len(screened.rows), bool), False
     for name, column in _numbers(names, screened.columns):
-        for number in numbers:
+        for number in map(np.float64, numbers):  # a plain float would be cast to a float32 column's type
             if (name, number) in own:
                 coded |= column == number
             else:

@@ -152,12 +152,13 @@ def _one_law(unmasked: Unmasked, shape: Shape, flagged: Mask) -> bool:
     mixed = normal(scores[~stray]) + len(scores) * (
         share * math.log(share / np.abs(scores).max()) + (1 - share) * math.log1p(-share)
     )
-    mixed = max(mixed, _two_heaps(scores, stray) - 2)
+    # One row is little to hang a whole tail on.
+    mixed = max(mixed, _two_heaps(scores, stray) - 2) + 1.5 * (stray.sum() == 1)
     # Strays on both sides are spread over twice the width.
     if _student(scores) > mixed - stray.sum() * math.log(2) * (scores[stray].min() < 0):
         return True
     logs = np.log(scores - scores.min() + _LOGNORMAL_SHIFTS[:, None])
-    return bool((normal(logs) - logs.sum(axis=1)).max() > mixed + (1 if stray.sum() > 1 else 2.5))
+    return bool((normal(logs) - logs.sum(axis=1)).max() > mixed + 1)
 
 
 def _student(scores: Floats) -> float:

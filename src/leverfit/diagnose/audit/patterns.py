@@ -133,7 +133,9 @@ def find_spread(excerpt: Excerpt) -> Spread | None:
     first, last = (
         (driver <= low, driver >= high) if low < high else (driver < driver.mean(), driver >= driver.mean())
     )
-    ratio = np.clip(sizes[last].mean() / max(sizes[first].mean(), 1e-300), 1e-6, 1e6)
+    ends = np.array([sizes[first].mean(), sizes[last].mean()])
+    ends = np.maximum(ends, 1e-6 * ends.max() + 1e-300)
+    ratio = ends[1] / ends[0]
     return Spread(fit.design.coder.names[at - 1] if at else None, bool(kind), p, float(ratio), driver)
 
 

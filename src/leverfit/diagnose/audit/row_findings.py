@@ -20,6 +20,8 @@ _SURE = 0.015
 """A lone outlier is serious only if clean data would show such a row with less than this chance."""
 _EXTREMES = 5
 _LOCATED_ROWS = 2_000
+_STRAY = 4
+"""In widths of the others' range. A slipped decimal point lies farther out, a skewed column's end seldom."""
 _LEVERAGES = 0.5, 0.9
 """The first is high for a row with one stray value, the second for any row."""
 
@@ -173,15 +175,15 @@ def leverage_finding(influence: Influence, sample: Block, told: Integers) -> Fin
     pulls /= np.where(solution.kept, solution.unit_se, np.inf)
     x, leverage, offset = block.matrix(), solution.project(block)[0], int(fit.design.intercept)
     shares = np.square(pulls[:, offset:])
-    strays = _strayness(x, *_ranges(fit, sample.subset(~np.isin(sample.positions, rows)))) > 2
+    strayness = _strayness(x, *_ranges(fit, sample.subset(~np.isin(sample.positions, rows))))
     sole = (shares >= 0.5) & (leverage[:, None] > _LEVERAGES[1]) & np.array(stands_alone(fit)[offset:], bool)
     # A level's only row sets its own coefficient and is named in the notes; here the term must be measured.
-    shares *= (strays | sole) & ~np.isin(x, (0, 1))
+    shares *= ((strayness > _STRAY) | sole) & ~np.isin(x, (0, 1))
     if not shares.any():
         return None
     row, at = np.unravel_index(shares.argmax(), shares.shape)
     term, alone, rows = fit.design.coder.names[at], leverage[row] > 0.999, rows[row, None]
-    odd = "so far from the rest" if strays[row, at] else "so unusual beside its other values"
+    odd = "so far from the rest" if strayness[row, at] > 0.5 else "so unusual beside its other values"
     message = (
         f"One row ({fit.source.name_rows(rows)}) {'sets' if alone else 'largely sets'} the coefficient of "
         f"{term}: its value there, {value(x[row, at])}, is {odd} that the fit follows it (leverage "

@@ -99,6 +99,9 @@ class Search:
             self._refits[key] = self.fit.without(rows)
         return self._refits[key]
 
+    def _keeps_terms(self, refit: Fit) -> bool:
+        return np.array_equal(refit.solution.kept, self.fit.solution.kept)
+
     def _resumed(self, goal: Goal) -> Integers:
         """Long sets for the three goals differ little, so each starts from the nearest stride of the last."""
         side = np.sign(self.fit.coef[self.place])
@@ -118,11 +121,11 @@ class Search:
 
     def _confirmed(self, goal: Goal, rows: Integers) -> Overturn | None:
         refit = self._without(rows)
-        sound = refit.rank == self.fit.rank and goal.margin_of(refit) < 0
+        sound = self._keeps_terms(refit) and goal.margin_of(refit) < 0
         return Overturn(read_only(rows), refit, self.place) if sound else None
 
     def _grown(self, goal: Goal, rows: Integers, most: int) -> Overturn | None:
-        while (refit := self._without(rows)).rank == self.fit.rank:
+        while self._keeps_terms(refit := self._without(rows)):
             if (margin := goal.margin_of(refit)) < 0:
                 return Overturn(read_only(rows), refit, self.place)
             if len(rows) >= most or np.isnan(margin):

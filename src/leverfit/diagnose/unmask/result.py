@@ -152,8 +152,7 @@ def unmask(fit: Fit, *, alpha: float = 0.05, seed: int = 0) -> Unmasked:
     Up to about 40% of the rows may be bad. Clean data yields any outlier at all with probability `alpha`.
     """
     _check(fit, alpha, seed)
-    mid_sized = fit.n * fit.rank > _UNTHREADED_CELLS and fit.rank <= THOROUGH_RANK
-    with one_blas_thread() if mid_sized else nullcontext():
+    with one_blas_thread() if fit.n * fit.rank > _UNTHREADED_CELLS else nullcontext():
         return _unmask(fit, float(alpha), int(seed))
 
 
