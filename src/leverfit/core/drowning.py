@@ -17,9 +17,11 @@ _ROWS = 200
 
 
 def check_not_drowned(design: Design, solution: Solution) -> None:
+    if design.n <= solution.kept.sum():  # so few rows explain both
+        return
     aliased = np.flatnonzero(~solution.kept) + (not solution.intercept)
     claims = dict(zip(aliased.tolist(), solution.relations, strict=True))
-    if not solution.sse and design.n > solution.kept.sum():
+    if not solution.sse:
         claims[len(solution.shift) - 1] = solution.contrast
     if not claims or not (head := next(design.map(lambda block: block.subset(slice(_ROWS))))).size:
         return
