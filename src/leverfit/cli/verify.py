@@ -28,7 +28,7 @@ def command(context: click.Context, as_json: bool, plot: str | None, **given: An
       leverfit verify
     """
     if given["file"] is None:
-        for name in (*given, "plot"):
+        for name in sorted({*given, "plot"} - {"file", "formula"}):
             if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
                 raise click.UsageError(f"--{name} needs FILE and FORMULA.")
         from leverfit.lessons.claims import recompute
