@@ -30,6 +30,11 @@ def fixed(value: float, decimals: int = 2) -> str:
     return f"{value:z.{decimals}f}" if abs(value) < 1e9 else f"{value:.{decimals}e}"
 
 
+def in_full(value: float) -> str:
+    """A value with every digit that it has, as a user would type it: -999, 0.1."""
+    return repr(value + 0.0).removesuffix(".0")
+
+
 def p_value(value: float) -> str:
     """A p-value to the two digits that matter."""
     return "<1e-300" if value < 1e-300 else number(value, 2)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from leverfit.cli.options import file_and_formula, fit_from, json_option, model_options, plot_option
-from leverfit.cli.show import check_outputs, progress_bar, put, rendered
+from leverfit.cli.show import check_outputs, draw, progress_bar, put, rendered
 
 
 @click.command("audit")
@@ -44,10 +44,7 @@ def command(
         if drop_outliers and len(result.outliers):
             result = audit(result.fit.without(result.outliers), term=term)
         text = rendered(result, as_json)
-        if plot:
-            from leverfit.present.plots import save_plot
-
-            save_plot(result, plot, result.fit.source.paths)
+        draw(result, plot, result.fit.source.paths)
         if html:
             result.to_html(html)
     put(text)

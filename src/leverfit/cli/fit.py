@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from leverfit.cli.options import file_and_formula, fit_from, json_option, model_options, plot_option
-from leverfit.cli.show import check_outputs, progress_bar, put, rendered
+from leverfit.cli.show import check_outputs, draw, progress_bar, put, rendered
 
 
 @click.command("fit")
@@ -28,8 +28,5 @@ def command(as_json: bool, plot: str | None, **given: Any) -> None:
     with progress_bar():
         fit = fit_from(**given)
         text = rendered(fit, as_json)
-        if plot:
-            from leverfit.present.plots import save_plot
-
-            save_plot(fit, plot, fit.source.paths)
+        draw(fit, plot, fit.source.paths)
     put(text)

@@ -6,7 +6,7 @@ import click
 
 from leverfit import progress
 from leverfit.cli.options import file_and_formula, fit_from, json_option, model_options, plot_option
-from leverfit.cli.show import check_outputs, progress_bar, put, rendered
+from leverfit.cli.show import check_outputs, draw, progress_bar, put, rendered
 
 
 @click.command("influence")
@@ -35,8 +35,5 @@ def command(out: str | None, as_json: bool, plot: str | None, **given: Any) -> N
 
             progress.report(f"Writing {out}")
             write_rows(out, result.frames(), result.fit.source.paths)
-        if plot:
-            from leverfit.present.plots import save_plot
-
-            save_plot(result, plot, result.fit.source.paths)
+        draw(result, plot, result.fit.source.paths)
     put(text)

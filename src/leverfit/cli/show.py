@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,14 @@ def put(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             raise InputError(f"Cannot write the output: {error.strerror}.") from None
+
+
+def draw(result: Result, path: str | None, inputs: Iterable[Path]) -> None:
+    """Carry out --plot, if it was given."""
+    if path:
+        from leverfit.present.plots import save_plot
+
+        save_plot(result, path, inputs)
 
 
 def check_outputs(file: str, *outputs: str | None) -> None:

@@ -6,7 +6,7 @@ import click
 from click.core import ParameterSource
 
 from leverfit.cli.options import fit_from, formula_argument, json_option, model_options, plot_option
-from leverfit.cli.show import check_outputs, progress_bar, put, rendered
+from leverfit.cli.show import check_outputs, draw, progress_bar, put, rendered
 
 
 @click.command("verify")
@@ -43,9 +43,6 @@ def command(context: click.Context, as_json: bool, plot: str | None, **given: An
         with progress_bar():
             result = verify(fit_from(**given))
             text = rendered(result, as_json)
-            if plot:
-                from leverfit.present.plots import save_plot
-
-                save_plot(result, plot, result.fit.source.paths)
+            draw(result, plot, result.fit.source.paths)
     put(text)
     context.exit(0 if result.passed else 1)

@@ -67,6 +67,9 @@ class Block:
             self.positions[index],
         )
 
+    def without(self, positions: Integers) -> "Block":
+        return self.subset(~np.isin(self.positions, positions))
+
     def stacked(self, rows: slice = slice(None)) -> Floats:
         """A copy of the columns [1, x, y], one to a row of the result."""
         y = self.y[rows]

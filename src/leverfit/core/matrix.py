@@ -40,11 +40,17 @@ def array_names(width: int) -> tuple[str, ...]:
     return tuple(f"x{at}" for at in range(width))
 
 
-def column_names(x: Any) -> tuple[str, ...] | None:
-    """A frame's own names for its columns, if they are distinct text."""
-    names = tuple(getattr(x, "columns", ()))
+def column_names(x: Any, labels: str = "columns") -> tuple[str, ...] | None:
+    """A frame's column names, or the labels of a pandas row, if they are distinct texts."""
+    names = tuple(getattr(x, labels, ()))
     named = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
-    return tuple(map(term_name, names)) if named else None
+    return names if named else None
+
+
+def term_names(x: Any) -> tuple[str, ...] | None:
+    """`column_names`, as a batch fit's terms."""
+    names = column_names(x)
+    return names and tuple(map(term_name, names))
 
 
 def as_matrix(values: Any) -> NDArray[Any]:
@@ -84,4 +90,4 @@ def matrix_input(x: Any, y: Any, intercept: bool, weights: Any = None) -> tuple[
     columns = {"X": matrix, "y": as_vector(y, "y", size)}
     source = ArraySource(size, None if type(x) is type(y) is np.ndarray else shared_index(x, y, weights))
     source.columns, source.borrowed = columns, True
-    return source, MatrixCoder(column_names(x) or array_names(width), bool(intercept))
+    return source, MatrixCoder(term_names(x) or array_names(width), bool(intercept))

@@ -17,8 +17,8 @@ from leverfit.core.reader import Screen, sliced, spans
 from leverfit.core.robust import KINDS
 from leverfit.core.threads import in_parallel
 from leverfit.data.open import open_table
-from leverfit.data.source import Batch, ReadOptions, Source, Table
-from leverfit.errors import InputError, suggest
+from leverfit.data.source import Batch, ReadOptions, Source
+from leverfit.errors import InputError
 from leverfit.formula.encoder import Encoder, Learnt, learn, merge_learnt, needs_whole_data
 from leverfit.formula.syntax import parse
 from leverfit.formula.terms import Model, bind, with_numeric
@@ -88,10 +88,10 @@ def fit_formula(
     formula, kind = parse(text), _kind(se)
     named = weights if isinstance(weights, str) else None
     table = open_table(data, [*formula.names, *(name for name in (named, id) if name is not None)], options)
-    id_column = _column(table, id, "id")
+    id_column = table.require(id, " to use as id")
     model = bind(formula, table, id_column)
     selection = model.selection if id is None else replace(model.selection, id=id_column)
-    if weight_column := _column(table, named, "weights"):
+    if weight_column := table.require(named, " to use as weights"):
         selection = with_numeric(selection, (weight_column,))
     elif weights is not None:
         shared_index(data, weights)
@@ -110,12 +110,6 @@ def _kind(se: str) -> str:
     if (kind := KINDS.get(str(se).upper())) is None:
         raise InputError(f"se must be one of {', '.join(KINDS.values())}, not {se!r}.")
     return kind
-
-
-def _column(table: Table, name: str | None, role: str) -> str | None:
-    if name is not None and (column := table.resolve(str(name))) is None:
-        raise InputError(f"There is no column {name!r} to use as {role}. {suggest(str(name), table.names)}")
-    return None if name is None else column
 
 
 def _own_weights(weights: Any, source: Source) -> Floats | None:

@@ -8,7 +8,7 @@ import numpy as np
 from leverfit.arrays import Floats
 from leverfit.core.block import Block
 from leverfit.core.design import COMPILED_CELLS, Design, located
-from leverfit.core.matrix import array_names, as_matrix, column_names
+from leverfit.core.matrix import array_names, as_matrix, term_names
 from leverfit.core.reader import Coder, Screen, sliced, spans
 from leverfit.core.solution import NO_WHITENER, Solution
 from leverfit.core.threads import in_parallel
@@ -52,7 +52,7 @@ def _matrix(coder: Coder, new: Any) -> tuple[Source, dict[str, str]]:
     matrix, width = as_matrix([new] if np.isscalar(new) else new), len(coder.names)
     if np.ndim(new) == 1 and len(matrix) == width > 1:
         matrix = matrix.T
-    if (given := column_names(new)) and given != coder.names:
+    if (given := term_names(new)) and given != coder.names:
         if set(given) >= set(coder.names):
             matrix = matrix[:, [given.index(name) for name in coder.names]]
         elif coder.names != array_names(width):

@@ -12,16 +12,16 @@ from leverfit.arrays import Floats, Mask
 from leverfit.core.block import Block, joined
 from leverfit.core.design import Design
 from leverfit.core.extreme import near_one, pinned_terms, resolve_leverage
-from leverfit.core.solution import Solution
+from leverfit.core.solution import Solution, triangular
 from leverfit.core.summary import weighted_gram
 
 KINDS = {kind.upper(): kind for kind in ("classical", "HC0", "HC1", "HC2", "HC3")}
-_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
+COMPLEMENT_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 
 
 def robust_meat(design: Design, solution: Solution, kind: str) -> tuple[Floats, Mask]:
     """Σ ω u uᵀ / sigma², and the terms for which it says nothing because a row of leverage 1 sets them."""
-    power, df_resid = _POWERS[kind], design.n - int(solution.kept.sum())
+    power, df_resid = COMPLEMENT_POWERS[kind], design.n - int(solution.kept.sum())
     outer = partial(_outer, solution, (solution.sse / df_resid) ** 0.5, power)
     meat, extremes = design.reduce(
         partial(_share, solution, outer, power),
@@ -42,8 +42,7 @@ def robust_meat(design: Design, solution: Solution, kind: str) -> tuple[Floats, 
 def upper_root(meat: Floats) -> Floats:
     """An upper triangular U with U Uᵀ = meat, which may be singular."""
     values, vectors = np.linalg.eigh(meat)
-    root = vectors * np.sqrt(np.maximum(values, 0))
-    return np.linalg.qr(root[::-1].T).R.T[::-1, ::-1]
+    return triangular(vectors * np.sqrt(np.maximum(values, 0)))
 
 
 def _share(

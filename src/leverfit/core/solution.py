@@ -16,6 +16,13 @@ from leverfit.lazy import lazy
 NO_WHITENER = np.empty((0, 0))
 
 
+def triangular(factor: Floats) -> Floats:
+    """The upper triangular U with U Uᵀ = F Fᵀ, which is the form that `Solution` projects with."""
+    square = np.zeros((len(factor), len(factor)))
+    square[: factor.shape[1]] = factor[::-1].T
+    return np.transpose(np.linalg.qr(square, mode="r"))[::-1, ::-1].copy()
+
+
 @dataclass(frozen=True, eq=False)
 class Solution:
     intercept: bool
@@ -56,6 +63,11 @@ class Solution:
     def unit_se(self) -> Floats:
         """The classical standard errors if sigma were 1; 0 for aliased terms."""
         return np.sqrt(np.vecdot(self.term_whitener, self.term_whitener))
+
+    @lazy
+    def move_unit(self) -> Floats:
+        """`unit_se` to divide a coefficient's move by. Infinite for aliased terms, whose moves count as 0."""
+        return np.where(self.kept, self.unit_se, np.inf)
 
     @lazy
     def condition(self) -> float:

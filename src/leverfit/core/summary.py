@@ -28,10 +28,13 @@ class Summary:
     """Σ log w, which the likelihood needs."""
 
     @property
+    def sums(self) -> Floats:
+        """`gram` in ordinary precision."""
+        return self.gram.high if isinstance(self.gram, Doubled) else self.gram
+
+    @property
     def is_finite(self) -> bool:
-        return bool(
-            np.isfinite((self.gram.high if isinstance(self.gram, Doubled) else self.gram).diagonal()).all()
-        )
+        return bool(np.isfinite(self.sums.diagonal()).all())
 
     def merge(self, other: "Summary") -> "Summary":
         if not (self.n and other.n):

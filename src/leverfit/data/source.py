@@ -10,8 +10,9 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from leverfit.arrays import Floats, Integers
+from leverfit.arrays import Floats, Integers, union
 from leverfit.data.labels import as_list, as_series, find_labels
+from leverfit.errors import InputError, suggest
 from leverfit.wording import LISTED, listing
 
 T = TypeVar("T")
@@ -122,6 +123,12 @@ class Source(ABC):
         plural = "s" * (len(positions) > 1 and self.label_name in ("row", "line"))
         return f"{self.label_name}{plural} {listing(self.labels(positions[:LISTED]), len(positions))}"
 
+    def label_lists(self, sets: Sequence[Integers]) -> list[str]:
+        """Each set's first labels and how many more, with at most one pass for all the sets."""
+        shown = union([], *(rows[:LISTED] for rows in sets))
+        labels = dict(zip(shown.tolist(), self.labels(shown), strict=True))
+        return [listing([labels[row] for row in rows[:LISTED].tolist()], len(rows)) for rows in sets]
+
     def positions_of(self, labels: Sequence[str]) -> Integers:
         """The rows that carry these labels, as typed on a command line. An unknown label is an error."""
         return find_labels(labels, self.label_batches(), self.label_name)
@@ -161,6 +168,14 @@ class Table(ABC):
     @abstractmethod
     def resolve(self, name: str) -> str | None:
         """The column that `name` means, allowing for case and padding. Two candidates are an error."""
+
+    def require(self, name: str | None, use: str = "") -> str | None:
+        """`resolve` for a column that must exist if it is named. `use` ends the error's sentence."""
+        if name is None:
+            return None
+        if (column := self.resolve(str(name))) is None:
+            raise InputError(f"There is no column {name!r}{use}. {suggest(str(name), self.names)}")
+        return column
 
     @abstractmethod
     def select(self, selection: Selection) -> Source:

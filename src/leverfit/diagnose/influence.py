@@ -117,14 +117,14 @@ class Influence(Result):
         if not self.fit.design.streamed:
             return super().to_dict()
         block, measures = self.leading(KEPT_ROWS)
-        rows = {
-            "rows": block.positions,
-            "labels": self.fit.source.labels(block.positions),
-            "terms": self.terms,
-        }
-        values = {name: getattr(measures, name) for name in MEASURES} | {"dfbetas": measures.dfbetas(block)}
         note = f"The data is beyond memory, so only its {block.size:,} most influential rows are listed."
-        return plain({**rows, **values, "press": self.press, "notes": (*self.notes, note)})
+        more = {"terms": self.terms, "dfbetas": measures.dfbetas(block), "notes": (*self.notes, note)}
+        return plain(self.listed(block, measures) | more)
+
+    def listed(self, block: Block, measures: Deletions) -> dict[str, Any]:
+        """What `leading` gives, under the keys of `to_dict`."""
+        rows = {"rows": block.positions, "labels": self.fit.source.labels(block.positions)}
+        return {**rows, **{name: getattr(measures, name) for name in MEASURES}, "press": self.press}
 
     @lazy
     def notes(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from leverfit.data.source import Categories, Column
 from leverfit.errors import InputError, RowError, suggest
 from leverfit.formula.limits import MAX_COLUMNS
 from leverfit.lazy import lazy
+from leverfit.wording import in_full
 
 
 @dataclass(frozen=True)
@@ -66,4 +67,4 @@ class Levels:
 
 
 def _label(level: str | float) -> str:
-    return level if isinstance(level, str) else repr(level + 0.0).removesuffix(".0")
+    return level if isinstance(level, str) else in_full(level)

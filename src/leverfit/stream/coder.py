@@ -8,7 +8,7 @@ import numpy as np
 
 from leverfit.arrays import Floats, Integers, Mask
 from leverfit.data.feed import Feed, Rows, TextColumnError
-from leverfit.errors import InputError, suggest
+from leverfit.errors import InputError
 from leverfit.formula.encoder import Encoder
 from leverfit.formula.syntax import Formula
 from leverfit.formula.terms import bind, with_numeric
@@ -57,7 +57,7 @@ def _spelling(variable: Variable) -> str:
 
 class Coder:
     def __init__(self, formula: Formula, feed: Feed, weights: str | None, id: str | None):
-        self.feed, self.weights, id = feed, self._column(feed, weights), self._column(feed, id)
+        self.feed, self.weights, id = feed, feed.table.require(weights), feed.table.require(id)
         model = bind(formula, feed.table, id)
         for variable in model.variables:
             if variable.categorical:
@@ -71,12 +71,6 @@ class Coder:
         self.selection = with_numeric(
             replace(model.selection, id=id), (self.weights,) if self.weights else ()
         )
-
-    @staticmethod
-    def _column(feed: Feed, name: str | None) -> str | None:
-        if name is not None and (column := feed.table.resolve(name)) is None:
-            raise InputError(f"There is no column {name!r}. {suggest(name, feed.table.names)}")
-        return None if name is None else column
 
     @property
     def description(self) -> str:

@@ -6,18 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leverfit.arrays import as_real
+from leverfit.core.matrix import column_names
 from leverfit.errors import InputError
 from leverfit.stream.engine import GREATEST_WEIGHT, LEAST_WEIGHT
 from leverfit.stream.factor import LARGEST
 from leverfit.stream.state import State
 from leverfit.wording import count, listing
-
-
-def column_names(X: Any, labels: str = "columns") -> tuple[str, ...] | None:
-    """A frame's column names, or the labels of a pandas row, if they are distinct texts."""
-    names = tuple(getattr(X, labels, ()))
-    named = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
-    return names if named else None
 
 
 def as_matrix(X: Any, state: State, rows: int | None = None) -> NDArray[Any]:

@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from leverfit.arrays import Floats, Integers
 from leverfit.core.inference import p_values, residual_sigma, t_values
-from leverfit.core.matrix import array_names, shared_index
+from leverfit.core.matrix import array_names, column_names, shared_index
 from leverfit.core.rank import is_exact
 from leverfit.errors import InputError
 from leverfit.result import Result
 from leverfit.stream import engine, factor, removal, storage
 from leverfit.stream.alarms import BLUNDER_LIMIT
 from leverfit.stream.factor import TALLY
-from leverfit.stream.inputs import as_matrix, as_vector, check_range, column_names
+from leverfit.stream.inputs import as_matrix, as_vector, check_range
 from leverfit.stream.record import write_coef
 from leverfit.stream.state import Settings, State
 from leverfit.stream.steps import MEASURES, Step, Steps

@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
-from leverfit.core.fit import Fit
-from leverfit.errors import InputError, require_extra
+from leverfit.core.fit import Fit, require_fit
+from leverfit.errors import require_extra
 from leverfit.web.assets import render
 from leverfit.web.explorer.session import Session
 
@@ -19,8 +19,7 @@ def explore(fit: Fit, *, port: int = 0, browser: bool = True, inline: bool | Non
     browser  whether to open the page, or only print its address
     inline   True for the widget, False for the page, in a console that cannot show widgets
     """
-    if not isinstance(fit, Fit):
-        raise InputError(f"explore takes the result of leverfit.ols, not {type(fit).__name__}.")
+    require_fit(fit, "explore")
     if _in_notebook() if inline is None else inline:
         require_extra("anywidget", "notebook")
         from leverfit.web.widget import Explorer

@@ -20,7 +20,7 @@ from leverfit.diagnose.audit.effect import Effect
 from leverfit.diagnose.audit.finding import Finding, percent, value
 from leverfit.diagnose.form.terms import variables_of
 from leverfit.diagnose.unmask import Unmasked
-from leverfit.wording import count, listing
+from leverfit.wording import count, in_full, listing
 
 _CUSTOMARY = re.compile(r"-?(9{2,}[5-9]?(\.9+)?|8{3,}|7{3,})|-9(\.9+)?|-32768|-?32767|65535|-?214748364[78]")
 _FILL_VALUE = 1e20
@@ -79,7 +79,7 @@ def code_finding(unmasked: Unmasked, sample: Block, focus: int | None) -> Findin
     effect = Effect(fit, fit.without(rows), focus)
     if not (any(code.plain for code in codes) or (_disagree(fit, effect.refit) and effect.matters)):
         return None
-    texts = list(dict.fromkeys(_spelt(code.number) for code in codes))
+    texts = list(dict.fromkeys(in_full(code.number) for code in codes))
     first, them = codes[0], "it" if len(rows) == 1 else "them"
     message = (
         f"{listing(texts)} {'looks like a code' if len(texts) == 1 else 'look like codes'} for a missing "
@@ -95,10 +95,6 @@ def code_finding(unmasked: Unmasked, sample: Block, focus: int | None) -> Findin
     else:
         message, command = message + "If it does mean missing:", advice.with_missing(fit, texts)
     return Finding("missing_code", True, message, rows, effect.term, command)
-
-
-def _spelt(code: float) -> str:
-    return repr(code + 0.0).removesuffix(".0")
 
 
 def _numbers(names: Sequence[str], columns: Mapping[str, Any]) -> Iterator[tuple[str, Floats]]:
@@ -134,12 +130,12 @@ def _matches(names: Sequence[str], screen: Screen, codes: list[Code], batch: Bat
     }
     rows = screened.rows
     positions = np.flatnonzero(coded) + rows.start if isinstance(rows, range) else rows[coded]
-    return positions, shared or any(_spelt(number) in levels for number in numbers)
+    return positions, shared or any(in_full(number) in levels for number in numbers)
 
 
 def _customary(number: float) -> bool:
     return abs(number) >= _FILL_VALUE or bool(
-        _CUSTOMARY.fullmatch(f"{number:.7g}" if abs(number) < 1e6 else _spelt(number))
+        _CUSTOMARY.fullmatch(f"{number:.7g}" if abs(number) < 1e6 else in_full(number))
     )
 
 

@@ -54,7 +54,7 @@ def find_joint_bend(excerpt: Excerpt, total: float) -> tuple[JointBend | None, E
     trial = try_columns(excerpt, remainders_of(excerpt, np.square(fitted)[None]))
     if trial is None or trial.p > LEVEL / 2:
         return None, excerpt
-    strength = np.abs(fit.coef) / np.where(fit.solution.kept, fit.solution.unit_se, np.inf)
+    strength = np.abs(fit.coef) / fit.solution.move_unit
     simple = [
         at
         for at in np.argsort(-strength).tolist()

@@ -14,7 +14,6 @@ from leverfit.diagnose.audit.finding import Finding
 from leverfit.diagnose.audit.shape import Shape
 from leverfit.diagnose.audit.term_findings import weakest_term
 from leverfit.diagnose.audit.verdict import UNCHECKED, findings_of
-from leverfit.diagnose.deletion import MEASURES
 from leverfit.diagnose.form import Form, form_of
 from leverfit.diagnose.form.excerpt import Excerpt, sampled
 from leverfit.diagnose.fragility import Fragility, overturn, place_of
@@ -99,12 +98,7 @@ class Audit(Result):
         values["unmasked"] = self.unmasked.to_dict() | {"refit": in_brief(self.unmasked.refit)}
         if self.fit.n > LISTED_ROWS or self.fit.n * self.fit.rank > 100 * LISTED_ROWS:
             block, measures = self.influence.leading(_LEADING_ROWS)
-            values["influence"] = {
-                "rows": block.positions,
-                "labels": source.labels(block.positions),
-                **{name: getattr(measures, name) for name in MEASURES},
-                "press": self.influence.press,
-            }
+            values["influence"] = self.influence.listed(block, measures)
             notes += (f"The data is long, so influence lists only its {block.size} most influential rows.",)
         return plain(values | {"notes": notes})
 

@@ -67,7 +67,7 @@ def _location(fit: Fit, rows: Integers, sample: Block) -> str:
         return _stray_cell(fit, rows, sample) if len(rows) == 1 else ""
     consecutive = " They are consecutive." * bool(len(rows) > 3 and rows[-1] - rows[0] < len(rows))
     block = fit.design.take(rows[:: -(-len(rows) // _LOCATED_ROWS)])
-    if not (rest := sample.subset(~np.isin(sample.positions, rows))).size:
+    if not (rest := sample.without(rows)).size:
         return consecutive
     if np.ptp(block.y) == 0 and block.y[0] not in rest.y:
         return f" All have {fit.response} = {value(block.y[0])}.{consecutive}"
@@ -172,10 +172,10 @@ def leverage_finding(influence: Influence, sample: Block, told: Integers) -> Fin
         return None
     block, solution = fit.design.take(rows), fit.solution
     pulls = solution.whiten(block) @ solution.term_whitener.T * block.root_weights[:, None]
-    pulls /= np.where(solution.kept, solution.unit_se, np.inf)
+    pulls /= solution.move_unit
     x, leverage, offset = block.matrix(), solution.project(block)[0], int(fit.design.intercept)
     shares = np.square(pulls[:, offset:])
-    strayness = _strayness(x, *_ranges(fit, sample.subset(~np.isin(sample.positions, rows))))
+    strayness = _strayness(x, *_ranges(fit, sample.without(rows)))
     sole = (shares >= 0.5) & (leverage[:, None] > _LEVERAGES[1]) & np.array(stands_alone(fit)[offset:], bool)
     # A level's only row sets its own coefficient and is named in the notes; here the term must be measured.
     shares *= ((strayness > _STRAY) | sole) & ~np.isin(x, (0, 1))

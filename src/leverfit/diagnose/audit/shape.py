@@ -30,7 +30,7 @@ class Shape:
     @classmethod
     def without(cls, fit: Fit, refit: Fit, sample: Block, rows: Integers) -> "Shape":
         """Of `refit`, which lacks these rows of `fit`. Advice leaves them out too, if it can list them."""
-        excerpt = Excerpt.of(refit, sample.subset(~np.isin(sample.positions, rows)))
+        excerpt = Excerpt.of(refit, sample.without(rows))
         return cls(excerpt, refit if len(rows) <= advice.MOST_LISTED else fit)
 
     @lazy

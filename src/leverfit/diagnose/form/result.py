@@ -8,7 +8,6 @@ import numpy as np
 
 from leverfit import progress
 from leverfit.arrays import Floats, read_only
-from leverfit.core.doubled import Doubled
 from leverfit.core.fit import Fit, require_fit
 from leverfit.diagnose.form.curvature import MOST_BENDS, Bend, find_bends
 from leverfit.diagnose.form.excerpt import Excerpt, sampled
@@ -51,8 +50,8 @@ class Form(Result):
     @lazy
     def vif(self) -> Floats:
         """Per term, the factor by which the other terms inflate its variance. NaN for the intercept."""
-        fit, gram = self.fit, self.fit.summary.gram
-        gram, first = gram.high if isinstance(gram, Doubled) else gram, int(not fit.design.intercept)
+        fit, gram = self.fit, self.fit.summary.sums
+        first = int(not fit.design.intercept)
         squares = gram.diagonal()[:-1] - fit.design.intercept * gram[0, :-1] ** 2 / gram[0, 0]
         vif = np.where(fit.solution.kept, np.maximum(squares[first:] * fit.solution.unit_se**2, 1), np.nan)
         vif[: 1 - first] = np.nan

@@ -98,7 +98,6 @@ def classical_tests(fit: Fit) -> Tests:
     """All are undefined for an exact fit, and for one whose residuals have a single degree of freedom."""
     if not fit.sse or fit.df_resid < 2:
         return Tests()
-    # A stream is costly to read twice, so where its columns are few it is summed carefully at once.
     careful = fit.solution.careful
     sums = _sum(fit, careful)
     reset, variance = _solved(sums.reset, fit.design.intercept), _solved(sums.variance, True)
@@ -127,8 +126,7 @@ def fitted_contrast(fit: Fit) -> Floats:
 
     With an intercept, powers of the centred values span the same space as powers of the values themselves.
     """
-    gram = fit.summary.gram
-    totals = (gram.high if isinstance(gram, Doubled) else gram)[0]
+    totals = fit.summary.sums[0]
     contrast = np.append(-fit.solution.contrast[:-1], 0)
     if fit.design.intercept:
         contrast[0] = -contrast[1:] @ totals[1:] / totals[0]

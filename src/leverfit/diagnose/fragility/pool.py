@@ -20,13 +20,13 @@ import numpy as np
 from leverfit.arrays import Floats, Integers, Mask
 from leverfit.core.block import Block
 from leverfit.core.fit import Fit
+from leverfit.core.robust import COMPLEMENT_POWERS
 from leverfit.core.solution import Solution
 from leverfit.diagnose.fragility.goal import Goal, residual_unit, unit_of
 from leverfit.lazy import lazy
 
 FIRM = 1e-7
 """A row with 1 - h under this holds up a coefficient alone, and stays."""
-_COMPLEMENT_POWERS = {"HC2": 1, "HC3": 2}
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Standing:
     def shares(self) -> Floats:
         """Each present row's term in the sandwich."""
         shares = np.square(self.pull * self.residual) * self.present
-        if power := _COMPLEMENT_POWERS.get(self.base.se_kind):
+        if power := COMPLEMENT_POWERS.get(self.base.se_kind):
             shares /= np.maximum(1 - self.leverage, FIRM) ** power
         return shares
 

@@ -149,7 +149,7 @@ class Search:
     ) -> tuple[Pool | None, Integers]:
         """The pool to search next; or, when the goal is far, no pool and rows to drop at once."""
         if self._whole:
-            block = self._whole.subset(~np.isin(self._whole.positions, dropped))
+            block = self._whole.without(dropped)
             return Pool.of(refit, self.place, block, np.ones(block.size, bool)), NO_ROWS
         standing = standing_of(refit, self.place)
         key, margin = xxh3_128_digest(dropped.data), standing.margin(goal).item()

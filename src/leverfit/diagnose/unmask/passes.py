@@ -10,7 +10,7 @@ from leverfit.arrays import Floats, Integers, Mask, read_only
 from leverfit.core.block import Block, joined
 from leverfit.core.extreme import near_one
 from leverfit.core.fit import Fit
-from leverfit.core.solution import Solution
+from leverfit.core.solution import Solution, triangular
 from leverfit.diagnose.deletion import Deletions
 from leverfit.diagnose.unmask.distance import Ellipsoid
 from leverfit.diagnose.unmask.majority import Majority
@@ -93,22 +93,15 @@ def make_judge(fit: Fit, rows: Integers, sample: Sample, majority: Majority, ell
         fit.solution,
         shift=placed(sample.shift, np.append(columns, -1)),
         contrast=contrast,
-        whitener=_triangular(placed(sample.transform @ majority.core.whitener, terms, size - 1)),
+        whitener=triangular(placed(sample.transform @ majority.core.whitener, terms, size - 1)),
     )
     centre = replace(
         fit.solution,
         shift=placed(ellipsoid.centre, columns),
         contrast=np.zeros(size),
-        whitener=_triangular(placed(ellipsoid.sphering, columns, size - 1)),
+        whitener=triangular(placed(ellipsoid.sphering, columns, size - 1)),
     )
     return Judge(fitted, centre, majority.scale, majority.exact * majority.cutoff, rows, majority.scores)
-
-
-def _triangular(factor: Floats) -> Floats:
-    """The upper triangular U with U Uᵀ = F Fᵀ, which is the form that `Solution` projects with."""
-    square = np.zeros((len(factor), len(factor)))
-    square[: factor.shape[1]] = factor[::-1].T
-    return np.transpose(np.linalg.qr(square, mode="r"))[::-1, ::-1].copy()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

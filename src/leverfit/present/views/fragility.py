@@ -1,24 +1,19 @@
 """Fragility as the three kinds of change, and the rows that each takes."""
 
-import numpy as np
-
 from leverfit.diagnose.fragility import LEVEL, Fragility
 from leverfit.present.document import Document, Grid, Heading, Paragraph
 from leverfit.present.views.fit import title
-from leverfit.wording import DASH, LISTED, count, listing, number, p_value
+from leverfit.wording import DASH, count, number, p_value
 
 
 def describe(found: Fragility) -> Document:
     fit, at = found.fit, found.place
-    sets = [each.rows[:LISTED] for each in found.changes.values() if each]
-    shown = np.unique(np.concatenate(sets)) if sets else np.empty(0, np.int64)
-    labels = dict(zip(shown.tolist(), fit.source.labels(shown), strict=True))
+    named = iter(fit.source.label_lists([each.rows for each in found.changes.values() if each]))
     cells = []
     for name, each in zip(change_names(found), found.changes.values(), strict=True):
         if each is None:
             cells.append([name, "none found", *[DASH] * 4])
             continue
-        named = listing([labels[row] for row in each.rows[:LISTED].tolist()], each.size)
         cells.append(
             [
                 name,
@@ -26,7 +21,7 @@ def describe(found: Fragility) -> Document:
                 number(100 * each.size / fit.n, 2) + "%",
                 number(each.coef),
                 p_value(each.p),
-                named,
+                next(named),
             ]
         )
     return [

@@ -14,7 +14,7 @@ def describe(influence: Influence, amount: int = 10) -> Document:
     labels = fit.source.labels(block.positions)
     shifts = measures.coefficient_shifts(block)
     # The term that each row moves by the most standard errors; the intercept only when it is alone.
-    moves = np.nan_to_num(np.abs(shifts) / np.where(fit.solution.kept, fit.solution.unit_se, np.inf))
+    moves = np.nan_to_num(np.abs(shifts) / fit.solution.move_unit)
     moves[:, 0] *= not (fit.design.intercept and fit.rank > 1)
     order = np.argsort(
         -np.nan_to_num(measures.cooks if fit.sse else measures.leverage, nan=-1), kind="stable"

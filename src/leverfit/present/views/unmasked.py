@@ -1,14 +1,12 @@
 """Unmasking as the groups of outliers, what they do to the coefficients, and the other rows of note."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from leverfit.arrays import Integers
 from leverfit.diagnose.unmask import SUSPECT, Unmasked
 from leverfit.present.document import Document, Grid, Heading, Item, Paragraph
 from leverfit.present.views.fit import title
-from leverfit.wording import LISTED, count, fixed, listing, number
+from leverfit.wording import count, fixed, number
 
 _GROUPS = 8
 _TERMS = 10
@@ -22,18 +20,13 @@ def describe(found: Unmasked) -> Document:
         (found.suspects, "Suspects", f"beyond {SUSPECT} robust SDs, as about 1 sound row in 80 is"),
         (found.good_leverage, "Good leverage", "far out in the predictors, but in line with the majority"),
     ]
-    shown = np.unique(np.concatenate([rows[:LISTED] for rows in (*groups, *(each[0] for each in others))]))
-    labels = dict(zip(shown.tolist(), source.labels(shown), strict=True))
-
-    def named(rows: Integers) -> str:
-        return listing([labels[row] for row in rows[:LISTED].tolist()], len(rows))
-
+    named = source.label_lists([*groups, *(each[0] for each in others)])
     document: Document = [Heading(f"Outliers of {title(found.fit)}"), Paragraph(_summary(found))]
     if groups:
-        document += [_group_grid(found, groups, named), _coefficient_grid(found)]
+        document += [_group_grid(found, groups, named[: len(groups)]), _coefficient_grid(found)]
     return document + [
-        Item("-", f"{name}, {meaning}: {source.label_name} {named(rows)}.")
-        for rows, name, meaning in others
+        Item("-", f"{name}, {meaning}: {source.label_name} {labels}.")
+        for (rows, name, meaning), labels in zip(others, named[len(groups) :], strict=True)
         if len(rows)
     ]
 
@@ -57,19 +50,19 @@ def _summary(found: Unmasked) -> str:
     )
 
 
-def _group_grid(found: Unmasked, groups: tuple[Integers, ...], named: Callable[[Integers], str]) -> Grid:
+def _group_grid(found: Unmasked, groups: tuple[Integers, ...], named: list[str]) -> Grid:
     cells = []
-    for rows in groups:
+    for rows, labels in zip(groups, named, strict=True):
         score = float(np.median(found.outlier_scores[np.searchsorted(found.outliers, rows)]))
         size = f"{number(abs(score), 3)} SDs " if found.scale else ""
-        cells.append([f"{len(rows):,}", size + ("above" if score > 0 else "below"), named(rows)])
+        cells.append([f"{len(rows):,}", size + ("above" if score > 0 else "below"), labels])
     return Grid(["rows", "typically", found.fit.source.label_name], cells, left=(2,))
 
 
 def _coefficient_grid(found: Unmasked) -> Grid:
     """The terms that the outliers move by the most standard errors, in the model's order."""
     fit, refit = found.fit, found.refit
-    moves = np.abs(fit.coef - refit.coef) / np.where(fit.solution.kept, fit.solution.unit_se, np.inf)
+    moves = np.abs(fit.coef - refit.coef) / fit.solution.move_unit
     shown = np.sort(np.argsort(-moves, kind="stable")[:_TERMS])
     header = "term" if len(fit.terms) <= _TERMS else f"{_TERMS} most moved terms"
     columns = (fit.coef, refit.coef, refit.se)
