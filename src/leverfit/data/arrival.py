@@ -5,11 +5,10 @@ import gzip
 import io
 import os
 import select
-import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from leverfit.data.files.text import LONGEST_LINE, TAIL_BYTES, encoding_of
+from leverfit.data.files.text import LONGEST_LINE, TAIL_BYTES, encoding_of, unpacking
 from leverfit.errors import InputError
 
 RUN_BYTES = 2 << 20
@@ -27,10 +26,9 @@ class Run(NamedTuple):
 def arriving(stream: io.BufferedReader, encoding: str | None, origin: str, is_file: bool) -> Iterator[Run]:
     """From a pipe, each run is whatever has come. From a file, the last run holds the whole footer."""
     try:
-        runs = _whole_lines(_decoded(_pieces(stream, is_file), encoding, origin))
-        yield from _with_full_end(runs) if is_file else runs
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise InputError(f"{origin} is cut off or damaged. Copy or compress it again.") from None
+        with unpacking(origin):
+            runs = _whole_lines(_decoded(_pieces(stream, is_file), encoding, origin))
+            yield from _with_full_end(runs) if is_file else runs
     except (OSError, UnicodeError) as error:
         raise InputError(f"Cannot read {origin}: {getattr(error, 'strerror', error)}.") from None
 

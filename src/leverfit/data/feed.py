@@ -103,7 +103,7 @@ class _StoredFeed(Feed):
         source = self.table.select(selection)
         for batch, labels in source.map_labelled(lambda batch: batch):
             for name, column in batch.columns.items():
-                if isinstance(column, Categories) and not _are_booleans(column.levels):
+                if isinstance(column, Categories) and not spelling.are_booleans(column.levels):
                     raise TextColumnError(name)
             positions = np.arange(batch.start, batch.start + batch.size)
             yield Rows(batch.columns, positions, labels) if selection.id else Rows(batch.columns, labels)
@@ -219,7 +219,7 @@ class _Reader:
         if (
             (is_last or len(cells.column.head) >= _PATIENCE)
             and cells.kind == "text"
-            and not _are_booleans(cells.column.head)
+            and not spelling.are_booleans(cells.column.head)
         ):
             raise TextColumnError(name)
 
@@ -256,7 +256,10 @@ class _Reader:
             columns = {name: reader.read(piece.columns[name], str) for name, reader in self.readers.items()}
         except InputError:
             return None
-        if any(isinstance(each, Categories) and not _are_booleans(each.levels) for each in columns.values()):
+        if any(
+            isinstance(each, Categories) and not spelling.are_booleans(each.levels)
+            for each in columns.values()
+        ):
             return None
         self.judge, self._line = judge, block[1]
         ids = kept_labels(piece.columns[self.selection.id]) if self.selection.id else None
@@ -308,7 +311,7 @@ class _Reader:
 
     def _value(self, name: str, cell: str) -> float:
         reader = self.readers[name].cells
-        if reader.kind == "text" and _are_booleans([word := unpadded(cell)]):
+        if reader.kind == "text" and spelling.are_booleans([word := unpadded(cell)]):
             return float(word.lower() == "true")
         return reader.value(cell)
 
@@ -329,7 +332,3 @@ def _usual_like(head: Sequence[str]) -> Callable[[str], bool]:
     return lambda cell: all(
         None in pair or pair[0] == pair[1] for pair in zip(_form(cell), usual, strict=True)
     )
-
-
-def _are_booleans(words: Sequence[str]) -> bool:
-    return all(word.lower() in ("true", "false") for word in words)

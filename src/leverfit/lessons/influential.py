@@ -8,7 +8,7 @@ import numpy as np
 from leverfit.arrays import Floats, read_only
 from leverfit.core.fit import Fit
 from leverfit.core.ols import ols
-from leverfit.diagnose.influence import influence
+from leverfit.diagnose.influence import Influence, influence
 from leverfit.stream.recursive import RecursiveFit
 from leverfit.stream.steps import Steps
 
@@ -35,6 +35,8 @@ class Deletion:
 
     fit: Fit
     without: Fit
+    measures: Influence
+    """Of every point."""
     leverage: float
     residual: float
     predicted_residual: float
@@ -54,6 +56,7 @@ def deletion(x: Floats, y: Floats, row: int) -> Deletion:
     return Deletion(
         fit,
         without,
+        measures,
         **{name: float(getattr(measures, name)[row]) for name in names},
         measured_miss=float(y[row] - predicted[row]),
         measured_shift=float(np.sum((fit.fitted - predicted) ** 2)),

@@ -87,7 +87,7 @@ class CellReader:
         if are_bare(self.column.head):
             return "number"
         counts = Counter(self.column.head)
-        if counts and all(text.lower() in ("true", "false") for text in counts):
+        if counts and spelling.are_booleans(counts):
             return "text"
         numbers = [text for text in counts if spelling.is_number(text)]
         dates = [text for text in counts.keys() - numbers if spelling.is_date(text)]

@@ -1,7 +1,7 @@
 """How people spell missing values, numbers, dates and times: the grammar of a single, stripped cell."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import cache
@@ -76,6 +76,10 @@ def read_number(text: str, decimal: str = ".") -> tuple[float, str] | None:
         return None  # Fortran writes 1D+03; 1D3 is a label
     value = float((digits + power).translate(_BARE[decimal]))
     return -value if close or "-" in sign + inner else value, before or after
+
+
+def are_booleans(texts: Iterable[str]) -> bool:
+    return all(text.lower() in ("true", "false") for text in texts)
 
 
 def is_number(text: str) -> bool:

@@ -27,6 +27,15 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 ENCODING_REMEDY = f"Save it as UTF-8, or name its encoding, as in {option('encoding', 'cp1251')}."
 
 
+@contextmanager
+def unpacking(origin: str) -> Iterator[None]:
+    """Words what gzip raises while the body reads."""
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(f"{origin} is cut off or damaged. Copy or compress it again.") from None
+
+
 class Block(NamedTuple):
     data: bytes
     share: float
@@ -69,11 +78,9 @@ class TextFile:
 
     @contextmanager
     def _bytes(self) -> Iterator[tuple[IO[bytes], Any]]:
-        with self.file.open() as stored:
+        with self.file.open() as stored, unpacking(self.origin):
             try:
                 yield stored, gzip.GzipFile(fileobj=stored) if self._is_gzipped else stored
-            except (EOFError, zlib.error, gzip.BadGzipFile):
-                raise InputError(f"{self.origin} is cut off or damaged. Copy or compress it again.") from None
             except UnicodeError:
                 raise InputError(
                     f"{self.origin} is cut off or not {self.encoding}. {ENCODING_REMEDY}"

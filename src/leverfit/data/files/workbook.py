@@ -13,6 +13,7 @@ import fastexcel
 import numpy as np
 import polars as pl
 
+from leverfit.arrays import union
 from leverfit.data.cells.spelling import without_mark
 from leverfit.data.files.archive import check_size, merged_ranges
 from leverfit.data.files.input import InputFile
@@ -208,6 +209,6 @@ def _data_rows(sheet: _Sheet, judge: RowJudge) -> Any:
     unusual[:EDGE_ROWS] = unusual[-EDGE_ROWS:] = True
     unusual[1:] |= unusual[:-1] | (np.diff(rows) > 1)  # another table may start below a gap or a caption
     gaps = np.setdiff1d(rows[unusual] - 1, rows)
-    judged = sheet.records(np.union1d(rows[unusual], gaps[gaps >= layout.body]).tolist())
+    judged = sheet.records(union(rows[unusual], gaps[gaps >= layout.body]).tolist())
     kept = [line - 1 for line, _ in judge.data_among(list(judged), is_end=True)]
     return rows[~unusual | np.isin(rows, kept)]

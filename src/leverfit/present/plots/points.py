@@ -12,7 +12,7 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter
 from matplotlib.transforms import Transform
 
-from leverfit.arrays import Floats, Integers
+from leverfit.arrays import Floats, Integers, union
 from leverfit.present.density import Limits, cloud, distinct, limits
 from leverfit.present.panels import Panel
 from leverfit.present.plots.canvas import BLUE, GREEN, INK, ORANGE, PAPER, PURPLE, RULE, SOFT
@@ -81,9 +81,7 @@ def paint_points(axes: Axes, panel: Panel, notable: Notable, linear_to: Limits =
     unmarked = x.copy()
     for depth, group in enumerate(notable.groups):
         places = panel.places(group.rows)
-        shown = np.union1d(
-            places[distinct(x[places], y[places], _UNIT, _UNIT)], places[np.isin(places, named)]
-        )
+        shown = union(places[distinct(x[places], y[places], _UNIT, _UNIT)], places[np.isin(places, named)])
         mark(shown, MARKS[group.mark], label=group.name, zorder=3 - depth / 10)
         if group.mark != "ring":
             unmarked[places] = np.nan
@@ -92,7 +90,7 @@ def paint_points(axes: Axes, panel: Panel, notable: Notable, linear_to: Limits =
         _shade(axes, rest.counts, notable.density)
     size = float(np.clip(170 / max(len(x), 1) ** 0.5, 4, 20))
     dots = {"s": size, "facecolor": BLUE, "edgecolor": PAPER, "linewidth": 0.4 * (size > 10), "alpha": 0.85}
-    single = np.union1d(rest.single, np.array([at for at in named if np.isfinite(unmarked[at])], np.int64))
+    single = union(rest.single, [at for at in named if np.isfinite(unmarked[at])])
     mark(single, dots, zorder=1.9)
     for at in named:
         labels.add(notable.names[int(panel.rows[at])], panel.x[at], panel.y[at])

@@ -7,13 +7,13 @@ import numpy as np
 from leverfit.arrays import Integers
 from leverfit.core.fit import Fit
 from leverfit.diagnose.audit import Audit
+from leverfit.diagnose.fragility import LEVEL
 from leverfit.present.panels import plotted_terms
 from leverfit.present.views.fit import coefficient_grid, quality, title
 from leverfit.wording import count, fixed, listing, number, printable
 
 LONGEST_NAME = 32
 MOST_IN_COMMAND = 10_000
-SIGNIFICANT = 0.05
 
 
 def shortened(text: str) -> str:
@@ -64,9 +64,9 @@ def _change(full: Fit, fit: Fit, at: int) -> str:
     if full.coef[at] * fit.coef[at] < 0 and at in plotted_terms(fit):
         return "sign flips"
     before, after = full.p[at], fit.p[at]
-    if before < SIGNIFICANT <= after:
+    if before < LEVEL <= after:
         return "no longer significant"
-    return "now significant" if after < SIGNIFICANT <= before else ""
+    return "now significant" if after < LEVEL <= before else ""
 
 
 def findings(audit: Audit, selected: int | None, left_out: Integers) -> list[Any]:

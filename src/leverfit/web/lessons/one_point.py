@@ -7,7 +7,6 @@ import numpy as np
 
 from leverfit.arrays import Floats
 from leverfit.core.ols import ols
-from leverfit.diagnose.influence import influence
 from leverfit.lessons import influential
 from leverfit.lessons.influential import ALONE, Deletion, X, Y, with_extra
 from leverfit.web.lessons.figure import (
@@ -85,7 +84,7 @@ class ChosenPoint(PointsFigure):
 class Sandbox(ChosenPoint):
     def draw(self) -> View:
         scene, point = self.draw_lines("Drag a point, or click to add one")
-        cooks, leverage = (measures := influence(point.fit)).cooks, measures.leverage
+        cooks, leverage = point.measures.cooks, point.measures.leverage
         bars = [
             bar_chart("leverage", "Each point's leverage", Axis("h", 0, 1.05), leverage, self.row, 0.6),
             bar_chart("cooks", "Each point's influence", cooks_axis(cooks), cooks, self.row, 0.6),
@@ -142,7 +141,7 @@ class Leverage(ChosenPoint):
 
     def draw(self) -> View:
         scene, point = self.draw_lines("Drag sideways, then up and down")
-        x, leverage, across = self.points[0], influence(point.fit).leverage, np.linspace(0, 10, 51)
+        x, leverage, across = self.points[0], point.measures.leverage, np.linspace(0, 10, 51)
         curve = Scene("leverage", "Leverage along x", Axis("x", 0, 10), Axis("leverage h", 0, 1.05))
         curve.stems(x.mean(), 0, 1.05, "purple dotted", "mean of x")
         curve.curve(across, influential.leverage_curve(x, across), "soft thin")
@@ -164,8 +163,7 @@ class LeftOut(ChosenPoint):
         x, y = self.points[:, self.row]
         scene.stems(x + 0.1, y, y - point.predicted_residual, "purple dotted", "e")
         scene.stems(x - 0.1, y, y - point.residual, "orange", "d")
-        measures = influence(point.fit)
-        inside, outside = abs(measures.residual), abs(measures.predicted_residual)
+        inside, outside = abs(point.measures.residual), abs(point.measures.predicted_residual)
         top = 1.08 * float(np.nanmax(outside, initial=5))
         misses = Scene(
             "misses",
@@ -192,7 +190,7 @@ class Both(ChosenPoint):
         x = self.points[0]
         if point.without.rank == point.fit.rank:
             scene.stems(x, point.fit.fitted, point.without.predict(x), "green", "move of a fitted value")
-        cooks = influence(point.fit).cooks
+        cooks = point.measures.cooks
         bars = bar_chart("cooks", "Each point's influence", cooks_axis(cooks), cooks, self.row)
         values = {"h": point.leverage, "d": point.residual, "h e²": point.fit_shift}
         values |= {"Σ move², by refit": point.measured_shift, "Cook's distance": point.cooks}
